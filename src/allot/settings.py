@@ -1,0 +1,37 @@
+"""Checked settings. Defaults live in `conf/`; the classes built on `Settings` say what is allowed."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from allot.errors import UserError
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any], group: str = "") -> Self:
+        """Build the settings, or name the first wrong key as the user would type it: `group.key`."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = ".".join(str(part) for part in (group, *fault["loc"]) if part != "")
+            if fault["type"] == "extra_forbidden":
+                known = cls.model_fields if len(fault["loc"]) == 1 else ()
+                raise UserError(f"{key} is not a setting.{nearest(str(fault['loc'][-1]), known)}") from None
+            if fault["type"] == "missing":
+                raise UserError(f"{key} is needed.") from None
+            given = "" if isinstance(fault["input"], Mapping) else f"={fault['input']}"
+            raise UserError(f"{key}{given}: {fault['msg'].removeprefix('Value error, ')}.") from None
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the closest known word, or nothing."""
+    matches = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {matches[0]}?" if matches else ""
