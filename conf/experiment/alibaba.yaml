@@ -1,0 +1,9 @@
+# @package _global_
+# Alibaba's 2023 log of GPU pods. Give the file as env.data=FILE; docs/data.md says where to get it.
+env:
+  data: ???
+  gpus:
+    count: 3
+  episode_jobs: 32
+  deadline_factor: 2 # the log has no deadlines
+  max_run_hours: 24 # longer pods are services, not jobs
