@@ -11,9 +11,7 @@ NO_LIMIT = 2**62  # a tick that is never reached
 JOB_ROW = np.dtype([("vram", "f8"), ("work", "f8"), ("arrival", "i8"), ("deadline", "i8"), ("priority", "i8")])
 GPU_ROW = np.dtype([("vram", "f8"), ("speed", "f8"), ("cost", "f8")])
 # One episode: consecutive jobs, in arrival order, on consecutive GPUs. Its clock starts at `first_tick`.
-WINDOW_ROW = np.dtype(
-    [(name, "i8") for name in ("first_job", "jobs", "first_gpu", "gpus", "first_tick", "tick_limit")]
-)
+WINDOW_ROW = np.dtype([(name, "i8") for name in ("first_job", "jobs", "first_gpu", "gpus", "first_tick", "tick_limit")])
 
 
 @dataclass(frozen=True)
@@ -33,3 +31,16 @@ class Workload:
     plans: range  # what `solve` plans: each scenario, or the whole log as one window
     is_log: bool
     notes: list[str]  # rows left out and assumptions made, as sentences for the user
+
+
+def split_in_order(count: int) -> tuple[range, range, range]:
+    """The first 60% for training, the next 20% for validation and the rest for test; all empty below three."""
+    if count < 3:
+        return range(0), range(0), range(0)
+    validation, test = count * 3 // 5, count * 4 // 5
+    return range(validation), range(validation, test), range(test, count)
+
+
+def whole_ticks(ticks: np.ndarray) -> np.ndarray:
+    """Round up as the simulator does: to at least one tick, and never for a mere floating-point error."""
+    return np.maximum(np.ceil(ticks - 1e-9), 1).astype(np.int64)

@@ -1,0 +1,211 @@
+"""CSV files as columns of text that remember their line numbers."""
+
+import csv
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from allot.errors import UserError
+from allot.readers.text import counted, name_key, open_text, shortened
+from allot.settings import nearest
+
+SEPARATORS = ",;\t|"
+MAX_MEGABYTES = 2_048
+MAX_ROWS = 10_000_000
+MAX_HEADER_LINE = 50
+MAX_HEADER_CHARACTERS = 100_000
+_CHUNK_ROWS = 20_000  # bounds the Python strings alive at once
+_NO_VALUE = ("", "-", "na", "n/a", "#n/a", "null", "\\n", "none", "unknown")
+
+
+@dataclass(frozen=True)
+class Column:
+    path: Path
+    name: str
+    cells: pd.Series  # text without the spaces around it
+    lines: np.ndarray  # where each row starts, counted from 1
+    separator: str
+
+    def present(self) -> np.ndarray:
+        """Which cells hold a value, and not one of the ways of writing that there is none."""
+        return ~self.cells.str.lower().isin(_NO_VALUE).to_numpy()
+
+    def matches(self, pattern: str) -> np.ndarray:
+        return self.cells.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+
+    def refuse(self, wrong: np.ndarray, complaint: str) -> None:
+        """Raise for the first wrong row, if any. The complaint continues a sentence that starts with the cell."""
+        if wrong.any():
+            row = int(wrong.argmax())
+            cell = repr(shortened(self.cells.iloc[row])) if self.cells.iloc[row] else "an empty cell"
+            others = f" The same goes for {counted(int(wrong.sum()) - 1, 'more row')}." if wrong.sum() > 1 else ""
+            raise UserError(f"{self.path}, line {self.lines[row]}, column {self.name}: {cell} {complaint}.{others}")
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    columns: dict[str, Column]  # by role; a role with no column is absent
+    lines: np.ndarray
+    notes: list[str]
+
+
+def read_table(
+    path: Path,
+    usual_names: Mapping[str, Sequence[str]],
+    chosen_names: Mapping[str, str | None],
+    needed: Sequence[str] = (),
+) -> Table:
+    """Read one column for each role of `usual_names`, and keep no other.
+
+    A role takes the column that `chosen_names` (the user's `env.columns`) gives it, none if that is "", and otherwise
+    the first of its usual names in the header. Names are compared without case, spaces and punctuation.
+    """
+    known = {name_key(name) for names in usual_names.values() for name in names}
+    known |= {name_key(name) for name in chosen_names.values() if name}
+    with open_text(path, MAX_MEGABYTES) as stream:
+        header_line, separator, header = _find_header(path, stream, known)
+        positions = _find_columns(path, header, usual_names, chosen_names)
+        for role in needed:
+            if role not in positions:
+                raise missing_column(path, header, role, usual_names[role])
+        stream.seek(0)
+        body = _Body(path, header, header_line)
+        rows = body.rows(stream, separator)
+        chunks: dict[str, list[pd.Series]] = {role: [] for role in positions}
+        while chunk := list(islice(rows, _CHUNK_ROWS)):
+            for role, position in positions.items():
+                chunks[role].append(pd.Series([row[position].strip() for row in chunk], dtype="str"))
+            if len(body.lines) > MAX_ROWS:
+                raise UserError(f"{path} has more than {MAX_ROWS:,} rows, the limit. Keep a part of it.")
+    if not body.lines:
+        raise UserError(f"{path} has no rows below its header on line {header_line}.")
+    lines = np.asarray(body.lines)
+    columns = {
+        role: Column(path, header[position], pd.concat(chunks[role], ignore_index=True), lines, separator)
+        for role, position in positions.items()
+    }
+    return Table(header, columns, lines, body.notes())
+
+
+def missing_column(path: Path, header: Sequence[str], role: str, usual_names: Sequence[str]) -> UserError:
+    if len(header) == 1:
+        advice = "The file needs a header, and commas, semicolons, tabs or | between its cells."
+    else:
+        advice = f"Name it with env.columns.{role}=NAME, or add a header if the file has none."
+    return UserError(
+        f"{path} has no {role} column (usually {' or '.join(usual_names[:2])}). {_listed(header)} {advice}"
+    )
+
+
+def _listed(header: Sequence[str]) -> str:
+    return f"Its columns are: {shortened(', '.join(header), 400)}."
+
+
+def _find_header(path: Path, stream: TextIO, known: set[str]) -> tuple[int, str, list[str]]:
+    """The line and separator that give the most known names; with none known, the most cells."""
+    best, best_score = None, (0, 0)
+    for number in range(1, MAX_HEADER_LINE + 1):
+        line = stream.readline(MAX_HEADER_CHARACTERS)
+        if "\0" in line:
+            raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8).")
+        if len(line) == MAX_HEADER_CHARACTERS:
+            raise UserError(f"{path}, line {number} is longer than {MAX_HEADER_CHARACTERS:,} characters, the limit.")
+        for separator in SEPARATORS:
+            names = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+            while names and not names[-1]:
+                names.pop()
+            recognised = len(known.intersection(map(name_key, names)))
+            score = (recognised, 0 if recognised else len(names))
+            if score > best_score:
+                best, best_score = (number, separator, names), score
+    if best is None:
+        raise UserError(f"{path} is empty, or has no header in its first {MAX_HEADER_LINE} lines.")
+    return best
+
+
+def _find_columns(
+    path: Path, header: list[str], usual_names: Mapping[str, Sequence[str]], chosen_names: Mapping[str, str | None]
+) -> dict[str, int]:
+    keys = [name_key(name) for name in header]
+    positions = {}
+    for role, names in usual_names.items():
+        chosen = chosen_names.get(role)
+        if chosen == "":
+            continue
+        if chosen and header.count(chosen) == 1:
+            positions[role] = header.index(chosen)
+            continue
+        key = next((key for key in map(name_key, [chosen] if chosen else names) if key in keys), None)
+        if key is None and chosen:
+            hint = nearest(chosen, header)
+            raise UserError(f"env.columns.{role}={chosen}: {path} has no such column.{hint} {_listed(header)}")
+        if key is not None:
+            positions[role] = keys.index(key)
+            if keys.count(key) > 1:
+                raise UserError(f"{path} has {keys.count(key)} columns named {header[positions[role]]}. Keep one.")
+    return positions
+
+
+class _Body:
+    """The rows below the header, each at least as wide as it, and an account of the lines that are not rows."""
+
+    def __init__(self, path: Path, header: list[str], header_line: int) -> None:
+        self.path, self.header, self.header_line = path, header, header_line
+        self.lines = array("q")
+        self._oddities: dict[str, list[int]] = {}  # for each remark: its first line, and how many it applies to
+
+    def rows(self, stream: TextIO, separator: str) -> Iterator[list[str]]:
+        for number, text in enumerate(islice(stream, self.header_line), 1):
+            if number < self.header_line and name_key(text):
+                self._remark("skipped above the header", number)
+        # The csv module rather than pandas: it tells the line of each row, and does not guess at ragged ones.
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+        width, first_name = len(self.header), self.header[0]
+        line = self.header_line + 1
+        try:
+            for row in reader:
+                is_plain = len(row) == width and row[0] != first_name and row[0][:1].isalnum()
+                if is_plain or self._mend(row, line):
+                    self.lines.append(line)
+                    yield row
+                line = self.header_line + reader.line_num + 1
+        except csv.Error as error:
+            raise UserError(f"{self.path}, line {line}: {error}. Is a quotation mark out of place?") from None
+
+    def _mend(self, row: list[str], line: int) -> bool:
+        """Whether the row holds data; if so, it is brought to the header's width."""
+        width = len(self.header)
+        cells = [cell.strip() for cell in row]
+        if not any(cells):
+            return False
+        if cells[0].startswith("# ") or (cells[0].startswith("#") and len(row) < width):
+            self._remark("skipped as a comment", line)
+            return False
+        if cells[:width] == self.header:
+            self._remark("skipped as a repeat of the header", line)
+            return False
+        if any(cells[width:]):
+            raise UserError(
+                f"{self.path}, line {line} has {len(row)} cells, but the header has {width}. "
+                "Put quotation marks around a cell that contains the separator."
+            )
+        if len(row) < width:
+            self._remark("shorter than the header, with the last cells taken as empty", line)
+            row.extend([""] * (width - len(row)))
+        return True
+
+    def _remark(self, remark: str, line: int) -> None:
+        self._oddities.setdefault(remark, [line, 0])[1] += 1
+
+    def notes(self) -> list[str]:
+        return [
+            f"{counted(count, 'line')} {remark}, first on line {line}."
+            for remark, (line, count) in self._oddities.items()
+        ]
