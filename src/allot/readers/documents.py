@@ -79,6 +79,9 @@ class _TextLoader(yaml.CSafeLoader):
         for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        return self.construct_scalar(node)
+
     def construct_record(self, node: yaml.MappingNode) -> Record:
         record = Record(self.construct_mapping(node))
         record.line = node.start_mark.line + 1
@@ -87,7 +90,7 @@ class _TextLoader(yaml.CSafeLoader):
 
 _TextLoader.add_constructor("tag:yaml.org,2002:map", _TextLoader.construct_record)
 for _tag in ("bool", "int", "float", "timestamp"):
-    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_yaml_str(node))
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _TextLoader.construct_text)
 
 
 def _yaml_values(path: Path, text: str) -> list[Any]:

@@ -75,7 +75,7 @@ def read_job_log(
     ids = _read_ids(table)
     arrival = read_instants(columns["arrival"], spelling)
     runtime = _read_runtime(columns, spelling)
-    started = columns["start" if "start" in columns else "runtime"].present()
+    started = columns["start"].present() if "start" in columns else np.ones(len(ids), dtype=bool)
     columns["arrival"].refuse(started & np.isnan(arrival.seconds), "gives no time, and every job needs its arrival")
 
     used = {column.name for column in columns.values()}
@@ -84,10 +84,11 @@ def read_job_log(
         *table.notes,
         f"Columns: {', '.join(f'{role}={column.name}' for role, column in columns.items())}."
         + (f" Not used: {unused}." if unused else ""),
-        f"Arrivals are read as {arrival.written_as}, and run times "
-        + (f"as {runtime.written_as}" if "runtime" in columns else f"as end less start, in {runtime.written_as}")
-        + " (env.time_unit is the unit of plain numbers).",
+        f"Arrivals are read as {arrival.written_as}, and {'run times' if 'runtime' in columns else 'starts and ends'} "
+        f"as {runtime.written_as} (env.time_unit is the unit of plain numbers).",
     ]
+    if _may_be_spreadsheet_dates(arrival):
+        notes.append("Warning: the arrivals look like a spreadsheet's day numbers. If so, format them as dates there.")
     if spelling.decimal_comma:
         notes.append("Numbers are read with a decimal comma.")
     if "job_id" not in columns:
@@ -122,12 +123,19 @@ def leave_out(log: JobLog, reasons: Mapping[str, np.ndarray]) -> tuple[np.ndarra
     return kept, [f"Used: {account(kept)}.", *notes]
 
 
+def _may_be_spreadsheet_dates(times: Times) -> bool:
+    """Spreadsheets count days from 1900, so these numbers are the years 2009 to 2050."""
+    seconds = times.seconds[~np.isnan(times.seconds)]
+    return times.written_as == "seconds" and len(seconds) > 0 and seconds.min() > 40_000 and seconds.max() < 55_000
+
+
 def _read_ids(table: Table) -> pd.Series:
     column = table.columns.get("job_id")
     if column is None:
         return "line-" + pd.Series(table.lines).astype("str")
     advice = "Give each job an id of its own, or set env.columns.job_id=false to name jobs after their line"
     column.refuse((column.cells == "").to_numpy(), f"is not an id. {advice}")
+    column.refuse(column.matches("(?i:(?:grand )?totals?:?)"), "looks like a row of totals, not a job. Remove the row")
     repeated = column.cells.duplicated().to_numpy()
     if repeated.any():
         original = (column.cells == column.cells.iloc[repeated.argmax()]).to_numpy().argmax()

@@ -7,6 +7,7 @@ import numpy as np
 from allot.readers.tables import Column
 
 MAX_NUMBER = 1e15  # whole numbers stay exact
+_DIGITS = "[0-9]{1,15}"
 _SPACES = " '’\u00a0\u202f"
 _EITHER_WAY = r"[+-]?[1-9][0-9]{0,2}%s[0-9]{3}"  # 1,234
 
@@ -18,12 +19,15 @@ def _number_pattern(decimal_comma: bool) -> str:
 
 
 def looks_like_number(column: Column) -> np.ndarray:
-    return column.matches(f"{_number_pattern(False)}|{_number_pattern(True)}")
+    if (plain := column.matches(_DIGITS)).all():
+        return plain
+    return column.matches(_number_pattern(False)) | column.matches(_number_pattern(True))
 
 
 def uses_decimal_comma(columns: Sequence[Column]) -> bool:
     """Decide from the cells of one table that can be read only one way; refuse if it matters and there are none."""
     points = commas = 0
+    columns = [column for column in columns if not column.matches(_DIGITS).all()]
     for column in columns:
         by_point, by_comma = column.matches(_number_pattern(False)), column.matches(_number_pattern(True))
         points += int((by_point & ~by_comma).sum())
@@ -41,6 +45,8 @@ def uses_decimal_comma(columns: Sequence[Column]) -> bool:
 
 def read_amounts(column: Column, decimal_comma: bool) -> np.ndarray:
     """Finite numbers of zero or more, with NaN where a cell has no value."""
+    if column.matches(_DIGITS).all():
+        return column.cells.astype("float64").to_numpy()
     present = column.present()
     example = "12,5" if decimal_comma else "12.5"
     column.refuse(

@@ -3,8 +3,9 @@
 import csv
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
@@ -20,8 +21,9 @@ MAX_MEGABYTES = 2_048
 MAX_ROWS = 10_000_000
 MAX_HEADER_LINE = 50
 MAX_HEADER_CHARACTERS = 100_000
-_CHUNK_ROWS = 20_000  # bounds the Python strings alive at once
-_NO_VALUE = ("", "-", "na", "n/a", "#n/a", "null", "\\n", "none", "unknown")
+_BATCH_ROWS = 250  # so few that the rows are gone before the garbage collector looks at them
+_BATCHES_PACKED = 200  # into one array, which bounds the Python strings alive at once
+_NO_VALUE = r"(?i:|-|na|#?n/a|null|\\N|none|unknown)"
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,16 @@ class Column:
     cells: pd.Series  # text without the spaces around it
     lines: np.ndarray  # where each row starts, counted from 1
     separator: str
+    _matched: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def present(self) -> np.ndarray:
         """Which cells hold a value, and not one of the ways of writing that there is none."""
-        return ~self.cells.str.lower().isin(_NO_VALUE).to_numpy()
+        return ~self.matches(_NO_VALUE)
 
     def matches(self, pattern: str) -> np.ndarray:
-        return self.cells.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+        if pattern not in self._matched:
+            self._matched[pattern] = self.cells.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+        return self._matched[pattern]
 
     def refuse(self, wrong: np.ndarray, complaint: str) -> None:
         """Raise for the first wrong row, if any. The complaint continues a sentence that starts with the cell."""
@@ -77,21 +82,32 @@ def read_table(
                 raise missing_column(path, header, role, usual_names[role])
         stream.seek(0)
         body = _Body(path, header, header_line)
-        rows = body.rows(stream, separator)
-        chunks: dict[str, list[pd.Series]] = {role: [] for role in positions}
-        while chunk := list(islice(rows, _CHUNK_ROWS)):
-            for role, position in positions.items():
-                chunks[role].append(pd.Series([row[position].strip() for row in chunk], dtype="str"))
-            if len(body.lines) > MAX_ROWS:
-                raise UserError(f"{path} has more than {MAX_ROWS:,} rows, the limit. Keep a part of it.")
+        cells = _collect(body.rows(stream, separator), set(positions.values()))
+    if len(body.lines) > MAX_ROWS:
+        raise UserError(f"{path} has more than {MAX_ROWS:,} rows, the limit. Keep a part of it.")
     if not body.lines:
         raise UserError(f"{path} has no rows below its header on line {header_line}.")
     lines = np.asarray(body.lines)
     columns = {
-        role: Column(path, header[position], pd.concat(chunks[role], ignore_index=True), lines, separator)
+        role: Column(path, header[position], cells[position].str.strip(), lines, separator)
         for role, position in positions.items()
     }
     return Table(header, columns, lines, body.notes())
+
+
+def _collect(rows: Iterator[list[str]], positions: set[int]) -> dict[int, pd.Series]:
+    rows = islice(rows, MAX_ROWS + 1)
+    packed: dict[int, list[pd.Series]] = {position: [] for position in positions}
+    batch = list(islice(rows, _BATCH_ROWS))
+    while batch:
+        loose: dict[int, list[str]] = {position: [] for position in positions}
+        for _ in range(_BATCHES_PACKED):
+            for position, cells in loose.items():
+                cells += map(itemgetter(position), batch)
+            batch = list(islice(rows, _BATCH_ROWS))
+        for position, cells in loose.items():
+            packed[position].append(pd.Series(cells, dtype="str"))
+    return {position: pd.concat(parts, ignore_index=True) for position, parts in packed.items() if parts}
 
 
 def missing_column(path: Path, header: Sequence[str], role: str, usual_names: Sequence[str]) -> UserError:
@@ -113,8 +129,6 @@ def _find_header(path: Path, stream: TextIO, known: set[str]) -> tuple[int, str,
     best, best_score = None, (0, 0)
     for number in range(1, MAX_HEADER_LINE + 1):
         line = stream.readline(MAX_HEADER_CHARACTERS)
-        if "\0" in line:
-            raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8).")
         if len(line) == MAX_HEADER_CHARACTERS:
             raise UserError(f"{path}, line {number} is longer than {MAX_HEADER_CHARACTERS:,} characters, the limit.")
         for separator in SEPARATORS:

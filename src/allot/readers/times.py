@@ -24,6 +24,7 @@ UNIT_WORDS = {
 MAX_SECONDS = 1e11  # 3,000 years: more is a wrong unit
 
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_PLAIN_ISO = "[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.]+"
 _YEAR_FIRST = "[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}(?:[T ,].*)?"
 _YEAR_LAST = "(?:[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{2})(?:[T ,].*)?"
 _COMPACT = "(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])(?:T?[0-9]{6}Z?)?"
@@ -109,8 +110,20 @@ def _duration_seconds(text: str) -> float:
 
 
 def _read_dates(column: Column, day_first: bool | None) -> np.ndarray:
+    if (column.matches(_PLAIN_ISO) == column.present()).all():
+        seconds = _parsed(column.cells, "ISO8601")
+    else:
+        seconds = _dates_in_any_spelling(column, day_first)
+    column.refuse(
+        column.present() & np.isnan(seconds), "is not a date like 2024-01-31 14:05:00 or 2024-01-31T14:05:00+01:00"
+    )
+    return seconds
+
+
+def _dates_in_any_spelling(column: Column, day_first: bool | None) -> np.ndarray:
     present, year_last, named = column.present(), column.matches(_YEAR_LAST), column.matches(_MONTH_NAMED)
     text = column.cells.str.replace(" ?(UTC|GMT)$", "Z", regex=True).str.replace("[ ,\u202f]+", " ", regex=True)
+    text = text.str.replace("^([0-9]{8})([0-9]{6}Z?)$", r"\1T\2", regex=True)
     if year_last.any():
         text = text.mask(year_last, _with_year_first(column, text, year_last, day_first))
     zoned = text.str.fullmatch(_ZONE).to_numpy(dtype=bool)
@@ -127,7 +140,6 @@ def _read_dates(column: Column, day_first: bool | None) -> np.ndarray:
     # Names of zones are ambiguous (CST, IST), so a date that has one is not read.
     named = named & ~column.matches(".*:[0-9]{2}(?: [AP]M)? (?:[A-FH-Z][A-Z]{1,2}T)(?: .*)?")
     seconds[named] = _parsed(text[named], "mixed")
-    column.refuse(present & np.isnan(seconds), "is not a date like 2024-01-31 14:05:00 or 2024-01-31T14:05:00+01:00")
     return seconds
 
 
