@@ -1,3 +1,22 @@
+# Place jobs with deadlines on GPUs. docs/scheduling.md has the rules of the game.
+name: scheduling
+data: null # scenarios (JSON, JSON Lines, YAML) or a job log (CSV); null generates instances
+level: null # of generated instances, a key of `levels`; null is medium
+levels: # arrival_spread: 0 brings all jobs at tick 0, and 1 spreads them over the time their work takes
+  easy: { gpus: 3, jobs: 10, arrival_spread: 0 }
+  medium: { gpus: 4, jobs: 20, arrival_spread: 0 }
+  hard: { gpus: 6, jobs: 40, arrival_spread: 0 }
+rewards:
+  completed: 10
+  bonus: { low: 1, medium: 2, high: 4 } # on completion, by priority
+  missed: -8
+  idle: null # for each free GPU in a tick with jobs pending; null is -0.5, or 0 for a job log
+  invalid: -5
+slots: 64 # the most candidates in one decision, deferring included
+every_tick: false # true makes each tick a step, also when nothing can be placed
+validation_instances: 512 # they choose the checkpoint and the best rule; from a file, at most so many
+test_instances: 512
+
 # The keys below apply when `data` is a job log; docs/data.md explains them.
 columns: # each is a column's name, null to recognise the usual names, or false to use none
   job_id: null

@@ -1,0 +1,5 @@
+defaults:
+  - quiet_hydra
+  - _self_
+
+run: ??? # a run folder

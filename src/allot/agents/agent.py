@@ -1,0 +1,114 @@
+"""What all agents share: acting in a batch of environments, and remembering what happened."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+
+from allot.agents.experience import Experience, pick
+from allot.agents.optimiser import Optimiser
+from allot.agents.sampling import NO_LEGAL_ACTION, sample_actions
+from allot.envs.interface import BatchEnv
+from allot.errors import UserError
+from allot.networks.network import Network, Output
+from allot.networks.packing import Packed
+from allot.settings import Settings, Share
+
+
+class AgentSettings(Settings):
+    envs: int = Field(ge=1, le=65_536)
+    rollout: int = Field(ge=1, le=100_000)
+    discount: Share
+    learning_rate: PositiveFloat
+    learning_rate_decay: Share
+    max_gradient_norm: PositiveFloat
+
+
+class Agent(ABC):
+    """One iteration is `collect`, then `update`. `progress` runs from 0 to 1 and drives the schedules."""
+
+    Settings: ClassVar[type[AgentSettings]]
+
+    def __init__(self, settings: AgentSettings, network: Network, seed: int) -> None:
+        self.settings = settings
+        self.network = network
+        self.optimiser = Optimiser(network, settings.max_gradient_norm)
+        self.experience = Experience(network.spec, settings.envs, self.steps_kept(), network.memory_width)
+        self.rng = np.random.default_rng([seed, 1])
+        self.outputs: list[Output] = []  # the network's, at each step of the last rollout
+
+    def steps_kept(self) -> int:
+        """How many observations of each lane the agent needs at once."""
+        return self.settings.rollout + 1
+
+    @abstractmethod
+    def exploration(self, progress: float) -> tuple[float, float]:
+        """The temperature of the scores, and the chance of a uniformly random action."""
+
+    @abstractmethod
+    def update(self, progress: float) -> dict[str, float]:
+        """Learn from experience, and return figures to log."""
+
+    def collect(self, envs: BatchEnv, progress: float) -> int:
+        """Take `rollout` steps in every lane, and return the number of decisions."""
+        experience, device = self.experience, self.network.device
+        temperature, epsilon = self.exploration(progress)
+        memory = experience.memory[experience.time % experience.length]
+        rows = experience.observe(envs.observation, envs.first, memory)
+        decisions, self.outputs = 0, []
+        for draws in self.rng.random((self.settings.rollout, envs.size, 2)):
+            context, _, mask = envs.observation
+            with torch.inference_mode():
+                packed = Packed.of(context, mask, rows, device)
+                output = self.network(packed, self.tensor(memory), self.tensor(envs.first[None]))
+            actions = sample_actions(output.scores.cpu().numpy(), mask, temperature, epsilon, draws)
+            closing = envs.closing.copy()
+            if actions.min() == NO_LEGAL_ACTION:
+                if not closing[actions == NO_LEGAL_ACTION].all():
+                    raise UserError("The environment offered no legal action in an episode that has not ended.")
+                actions = actions.clip(min=0)
+            experience.record(actions, closing, envs.step(actions))
+            memory = output.memory.cpu().numpy()
+            rows = experience.observe(envs.observation, envs.first, memory)
+            decisions += envs.size - np.count_nonzero(closing)
+            self.outputs.append(output)
+        return int(decisions)
+
+    def adapt_normaliser(self) -> None:
+        """Show the normaliser the last rollout. Between iterations only, so that acting and learning agree."""
+        if self.network.normaliser is not None:
+            context = pick(self.experience.context, self.last_rollout().ravel())
+            self.network.normaliser.observe(self.tensor(context).float())
+
+    def last_rollout(self) -> np.ndarray:
+        """The cells [rollout, B] of the steps that `collect` just took."""
+        times = np.arange(self.experience.time - self.settings.rollout, self.experience.time)
+        return self.experience.cells(times[:, None], np.arange(self.settings.envs))
+
+    def replay(self, network: Network, cells: np.ndarray, memory: Tensor | None = None) -> Output:
+        """Run a network along stored sequences [L, B], by default from the memory it had when acting."""
+        if memory is None:
+            memory = self.tensor(pick(self.experience.memory, cells[0]))
+        first = self.tensor(pick(self.experience.first, cells))
+        return network(self.experience.observations(cells, network.device), memory, first)
+
+    def learning_rate(self, progress: float) -> float:
+        return self.settings.learning_rate * (1 - self.settings.learning_rate_decay * progress)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.optimiser.weights.device)
+
+    def parts(self) -> dict[str, Any]:
+        """Everything with a `state_dict` that a resumed run needs."""
+        return {"network": self.network, "optimiser": self.optimiser, "experience": self.experience}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self.parts().items()} | {"rng": self.rng.bit_generator.state}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self.parts().items():
+            part.load_state_dict(state[name])
+        self.rng.bit_generator.state = state["rng"]

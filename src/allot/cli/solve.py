@@ -1,0 +1,48 @@
+"""`allot solve`"""
+
+import csv
+import io
+from pathlib import Path
+from typing import Any
+
+from allot import state
+from allot.cli.policies import load_policy
+from allot.errors import UserError
+from allot.evaluation.results import mean_metrics
+from allot.evaluation.saved import problem_of
+from allot.evaluation.terminal import make_console, print_notes
+from allot.problems.problem import Plan
+
+
+def main(config: dict[str, Any]) -> None:
+    paths = {key: Path(config[key]).expanduser() for key in ("input", "out", "log") if config[key] is not None}
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise UserError("input=, out= and log= must be different files.")
+    if "data" in config["env"]:
+        raise UserError("`allot solve` reads input=. Leave out env.data.")
+    policy = load_policy(config["policy"])
+    problem = problem_of(policy, config["env"] | {"data": config["input"]})
+    console = make_console()
+    print_notes(console, problem.notes)
+    plan, episodes = problem.solve(policy.act)
+    write_csv(plan, paths["out"])
+    if len(episodes):
+        means = mean_metrics(episodes)
+        shown = ", ".join(f"{name} {mean:,.6g}" for name, mean in means.items() if name not in ("score", "steps"))
+        console.print(f"Means over {len(episodes):,} planned: {shown}")
+    console.print(f"The plan's {len(plan.rows):,} rows are in {paths['out']}")
+    if "log" in paths:
+        write_csv(problem.trace(policy.act), paths["log"])
+        console.print(f"The log of every step is in {paths['log']}")
+
+
+def write_csv(plan: Plan, path: Path) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows([plan.columns, *(map(_as_text, row) for row in plan.rows)])
+    with state.replacing(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -1,0 +1,111 @@
+"""`allot train`: from a composed config to the objects of a run."""
+
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from hydra.utils import get_class
+
+from allot.agents.agent import Agent
+from allot.cli.policies import load_policy
+from allot.cli.resume import resumed_config
+from allot.curricula.curriculum import Curriculum, Levels
+from allot.errors import UserError
+from allot.evaluation.saved import check_fit
+from allot.evaluation.terminal import make_console
+from allot.networks.network import Network, NetworkSettings, seeded_network
+from allot.problems.problem import Problem
+from allot.problems.registry import make_problem
+from allot.training.folder import RunFolder
+from allot.training.hardware import move_to_hardware
+from allot.training.learner import Learner
+from allot.training.run import train
+from allot.training.settings import RunSettings
+
+Part = TypeVar("Part", Agent, Curriculum)
+GROUPS = ("env", "agent", "network", "curriculum")
+
+
+def main(config: dict[str, Any]) -> None:
+    hydra = HydraConfig.get()
+    try:
+        _train(config, hydra)
+    except UserError as error:
+        if hydra.mode != RunMode.MULTIRUN:
+            raise
+        print(f"allot: job {hydra.job.num}: {error}", file=sys.stderr)  # Hydra would show only the first, at the end
+        raise UserError("Not every job of the sweep finished.") from None
+
+
+def _train(config: dict[str, Any], hydra: Any) -> None:
+    resume, run_dir = config.pop("resume"), config.pop("run_dir")
+    config["overrides"] = [override.removeprefix("++") for override in hydra.overrides.task]
+    config["choices"] = {group: name for group, name in hydra.runtime.choices.items() if "/" not in group}
+    if resume is None:
+        learner, saved = build_learner(config), None
+        folder = _new_folder(run_dir, config, hydra)
+    else:
+        folder = RunFolder(Path(resume).expanduser())
+        config, saved = resumed_config(folder.load_config(), config), folder.load_state()
+        learner = build_learner(config, resuming=saved is not None)
+        if learner.problem.data_hash != config["data_hash"]:
+            raise UserError(f"env.data={learner.problem.data} is not the file this run was started on.")
+    if learner.problem.data is not None:
+        config["env"]["data"] = str(learner.problem.data.resolve())  # so that a resume works from any folder
+    config["data_hash"] = learner.problem.data_hash
+    train(learner, folder, config, make_console(), saved)
+
+
+def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
+    """Check every setting and read the data, so that a mistake is found before any run exists."""
+    recorded_only = ("overrides", "choices", "data_hash")
+    settings = RunSettings.checked({key: value for key, value in config.items() if key not in GROUPS + recorded_only})
+    agent_class, agent_settings = _class_and_settings(config, "agent", Agent)
+    curriculum_class, curriculum_settings = _class_and_settings(config, "curriculum", Curriculum)
+    network_settings = NetworkSettings.checked(config["network"], "network")
+
+    problem = make_problem(**config["env"])
+    problem.check_for_training()
+    network = seeded_network(problem.spec, network_settings, settings.seed)
+    if settings.start_from is not None and not resuming:
+        _take_weights(network, settings.start_from, problem)
+    move_to_hardware(network, settings.hardware)
+    levels = Levels(problem.levels, problem.level, problem.can_randomise)
+    curriculum = curriculum_class(curriculum_settings, levels, settings.schedule_steps)
+    return Learner(problem, agent_class(agent_settings, network, settings.seed), curriculum, settings)
+
+
+def _class_and_settings(config: dict[str, Any], group: str, base: type[Part]) -> tuple[type[Part], Any]:
+    values = dict(config[group])
+    target = values.pop("_target_", None)
+    try:
+        chosen = get_class(target)
+    except (ImportError, ValueError, AttributeError):
+        chosen = object
+    if not issubclass(chosen, base):
+        raise UserError(f"{group}._target_={target} does not name a subclass of {base.__module__}.{base.__name__}.")
+    return chosen, chosen.Settings.checked(values, group)
+
+
+def _take_weights(network: Network, source: str, problem: Problem) -> None:
+    policy = load_policy(source)
+    if policy.env["name"] != problem.settings.name:
+        raise UserError(f"start_from={source} is a policy for env={policy.env['name']}.")
+    check_fit(policy, problem)
+    for key, value in policy.network.settings:
+        if getattr(network.settings, key) != value:
+            raise UserError(f"start_from={source} has another network. Add network.{key}={value}".replace(", ", ","))
+    network.load_state_dict(policy.network.state_dict())
+
+
+def _new_folder(run_dir: str | None, config: dict[str, Any], hydra: Any) -> RunFolder:
+    name = f"{config['env']['name']}_{config['choices']['agent']}"
+    if hydra.mode == RunMode.MULTIRUN:
+        sweep = Path(hydra.sweep.dir if run_dir is None else run_dir).expanduser()
+        return RunFolder.create(sweep / f"{hydra.job.num}_{name}_seed{config['seed']}", exact=False)
+    if run_dir is None:
+        return RunFolder.create(Path("runs") / f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{name}", exact=False)
+    return RunFolder.create(Path(run_dir).expanduser(), exact=True)

@@ -1,0 +1,104 @@
+"""The one interface between problems and agents.
+
+Shapes, here and everywhere: B environments (lanes), K action slots, C context features, F features of a candidate,
+N legal candidates in a batch, T or L steps in time.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Names one instance: a seed for a generated level, or a row of a user's file.
+TICKET = np.dtype((np.record, [("key", "i8"), ("level", "i8"), ("randomised", "?")]), align=True)
+
+
+@dataclass(frozen=True)
+class Spec:
+    context: int
+    slots: int
+    features: int = 0  # 0: the slots are fixed actions with no features of their own
+    byte_context: bool = False  # whole numbers from 0 to 255, stored in a quarter of the room
+    image: tuple[int, int, int] | None = None  # height, width and channels, if the context is a flattened image
+    image_peak: float = 1.0  # the brightest value of that image
+
+    def accepts(self, other: "Spec") -> bool:
+        """Whether a network built for this spec can act on the other. With candidate features, K is free."""
+        return replace(other, slots=self.slots) == self and (self.features > 0 or other.slots == self.slots)
+
+
+class Observation(NamedTuple):
+    context: np.ndarray  # [B, C]
+    candidates: np.ndarray  # [B, K, F]; rows of illegal slots hold anything
+    mask: np.ndarray  # [B, K]
+
+    @classmethod
+    def zeros(cls, spec: Spec, size: int) -> "Observation":
+        return cls(
+            np.zeros((size, spec.context), np.uint8 if spec.byte_context else np.float32),
+            np.zeros((size, spec.slots, spec.features), np.float32),
+            np.zeros((size, spec.slots), np.bool_),
+        )
+
+
+class Outcome(NamedTuple):
+    reward: np.ndarray  # [B] as the problem defines it
+    shaped_reward: np.ndarray  # [B] what agents learn from: the same best policy, with credit given sooner
+    terminated: np.ndarray  # [B] the problem's own ending: nothing follows
+
+
+@dataclass(frozen=True)
+class Mix:
+    """What a curriculum asks of the generator."""
+
+    level_weights: tuple[float, ...] = (1.0,)
+    randomised: float = 0.0
+    phase: int = 0  # stamped on episodes as they start, so that older ones do not count for a newer phase
+
+
+EPISODE_ORIGIN = ("lane", "level", "phase")
+
+
+def episode_dtype(metrics: tuple[str, ...]) -> np.dtype:
+    """A finished episode: where it came from, its return, its score from 0 to 1 and the problem's own metrics."""
+    counts = [(name, "i8") for name in (*EPISODE_ORIGIN, "steps")]
+    return np.dtype(counts + [(name, "f8") for name in ("return", "score", *metrics)])
+
+
+class BatchEnv(ABC):
+    """B environments that step together. The arrays it exposes are overwritten by the next step.
+
+    After an episode ends, its lane shows either the next episode's start (`first`) or, for one step, the ended
+    episode's last observation (`closing`). A closing lane ignores its action, and that step is no transition.
+    An episode cut by an outside time limit closes without having terminated: its last observation has a value.
+    """
+
+    def __init__(self, spec: Spec, size: int, metrics: tuple[str, ...] = ()) -> None:
+        self.spec = spec
+        self.size = size
+        self.observation = Observation.zeros(spec, size)
+        self.first = np.ones(size, np.bool_)
+        self.closing = np.zeros(size, np.bool_)
+        self.mix = Mix()
+        self._running = np.zeros(size, episode_dtype(metrics))
+        self._running["lane"] = np.arange(size)
+        self._finished: list[np.ndarray] = []
+
+    @abstractmethod
+    def step(self, actions: np.ndarray) -> Outcome:
+        """Take one slot in each lane."""
+
+    def finished(self) -> np.ndarray:
+        """The episodes that ended since the last call."""
+        episodes, self._finished = np.concatenate([self._running[:0], *self._finished]), []
+        return episodes
+
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+    def close(self) -> None:  # noqa: B027  (most environments hold nothing to release)
+        """Release worker processes and windows."""

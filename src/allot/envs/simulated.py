@@ -1,0 +1,140 @@
+"""Batches of a compiled simulator: an endless stream for training, or given instances played once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from allot.envs.interface import TICKET, BatchEnv, Mix, Outcome, Spec
+from allot.envs.simulator import LANE, Batch, Simulator, loops_for
+from allot.state import restore, snapshot
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A simulator together with everything needed to run it."""
+
+    simulator: Simulator
+    world: Any
+    allocate: Callable[[np.ndarray], Any]  # zeroed states, one lane for each ticket and large enough for it
+    spec: Spec
+    metrics: tuple[str, ...]
+    training_keys: tuple[range, ...]  # for each level
+    reward_unit: float = 1.0  # a typical reward; agents see rewards in this unit
+
+
+class SimulatedEpisodes(BatchEnv):
+    """Each lane plays its ticket once and then stays closed."""
+
+    def __init__(self, simulation: Simulation, tickets: np.ndarray, states: Any = None) -> None:
+        size = len(tickets)
+        super().__init__(simulation.spec, size, simulation.metrics)
+        self.simulation = simulation
+        self._loops = loops_for(simulation.simulator)
+        self.batch = Batch(
+            simulation.allocate(tickets) if states is None else states,
+            tickets.copy(),
+            np.zeros((size, 2), np.uint64),
+            np.zeros(size, LANE),
+            np.zeros((size, len(simulation.metrics))),
+            np.zeros((size, self.spec.slots), np.int64),
+        )
+        self._lanes = np.arange(size)
+        self.restart(self._lanes, tickets)
+        self.look()
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        outcome = self.make_moves(self.batch.moves[self._lanes, actions])
+        self.look()
+        return outcome
+
+    def make_moves(self, moves: np.ndarray) -> Outcome:
+        """Step by the problem's own moves, without observing."""
+        self._loops.advance(self.batch, self.simulation.world, moves)
+        lanes = self.batch.lanes
+        ended = lanes["over"] & ~self.closing
+        self.first[:] = False
+        if ended.any():
+            self._end(ended.nonzero()[0])
+        return Outcome(lanes["reward"], lanes["shaped_reward"] / self.simulation.reward_unit, ended)
+
+    def rule_moves(self, kind: int, parameters: np.ndarray) -> np.ndarray:
+        moves = np.zeros(self.size, np.int64)
+        self._loops.consult(self.batch, self.simulation.world, kind, parameters, moves)
+        return moves
+
+    def look(self) -> None:
+        self._loops.look(self.batch, self.simulation.world, *self.observation)
+
+    def restart(self, lanes: np.ndarray, tickets: np.ndarray) -> None:
+        self.batch.tickets[lanes] = tickets
+        self._loops.restart(self.batch, self.simulation.world, lanes)
+        self._running["phase"][lanes] = self.mix.phase
+        self.first[lanes] = True
+        self.closing[lanes] = False
+
+    def _end(self, lanes: np.ndarray) -> None:
+        episodes, ended = self._running.take(lanes), self.batch.lanes.take(lanes)
+        episodes["level"] = self.batch.tickets["level"][lanes]
+        episodes["steps"], episodes["return"], episodes["score"] = ended["steps"], ended["total"], ended["score"]
+        for name, column in zip(self.simulation.metrics, self.batch.metrics[lanes].T, strict=True):
+            episodes[name] = column
+        self._finished.append(episodes)
+        self.closing[lanes] = True
+
+    def _arrays(self) -> list[np.ndarray]:
+        return [*self.batch.states, *self.batch[1:], *self.observation, self.first, self.closing, self._running]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"arrays": snapshot(self._arrays())}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        restore(self._arrays(), state["arrays"])
+
+
+class SimulatedStream(SimulatedEpisodes):
+    """A lane whose episode ends starts a new training instance at once, drawn as `mix` asks."""
+
+    def __init__(self, simulation: Simulation, size: int, seed: int, mix: Mix) -> None:
+        self._rng = np.random.default_rng([seed, 0])
+        # Any lane may meet any level, so room is made for tickets that name no particular instance.
+        states = simulation.allocate(any_tickets(size))
+        super().__init__(simulation, draw_tickets(simulation, mix, size, self._rng), states)
+        self.mix = mix
+        self._running["phase"] = mix.phase
+
+    def _end(self, lanes: np.ndarray) -> None:
+        super()._end(lanes)
+        self.restart(lanes, draw_tickets(self.simulation, self.mix, len(lanes), self._rng))
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"rng": self._rng.bit_generator.state}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._rng.bit_generator.state = state["rng"]
+
+
+ANY_LEVEL = -1
+
+
+def any_tickets(count: int) -> np.ndarray:
+    return tickets_for(range(count), ANY_LEVEL)
+
+
+def tickets_for(keys: range | np.ndarray, level: int) -> np.ndarray:
+    tickets = np.zeros(len(keys), TICKET)
+    tickets["key"], tickets["level"] = keys, level
+    return tickets
+
+
+def draw_tickets(simulation: Simulation, mix: Mix, count: int, rng: np.random.Generator) -> np.ndarray:
+    level_draws, key_draws, randomised_draws = rng.random((3, count))
+    shares = np.cumsum(mix.level_weights)
+    tickets = np.empty(count, TICKET)
+    tickets["level"] = levels = shares.searchsorted(level_draws * shares[-1], side="right")
+    starts, sizes = np.array([(keys.start, len(keys)) for keys in simulation.training_keys])[levels].T
+    tickets["key"] = starts + (key_draws * sizes).astype(np.int64)
+    tickets["randomised"] = randomised_draws < mix.randomised
+    return tickets

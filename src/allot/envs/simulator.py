@@ -1,0 +1,145 @@
+"""A simulator for one instance, and the compiled loops that run it over a batch."""
+
+import hashlib
+import inspect
+import operator
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic
+
+from allot.envs.kernels import ILLEGAL, OPTIONS, Rng, kernel, record
+
+LANE = record(reward="f8", shaped_reward="f8", total="f8", potential="f8", steps="i8", score="f8", over="?")
+
+
+@kernel
+def no_potential(state: Any, world: Any) -> float:
+    return 0.0
+
+
+class Simulator(NamedTuple):
+    """Kernels over one instance. `state` is a named tuple of its arrays; `world` is shared and read-only.
+
+    A move is the problem's own number, from 0 up, for something it can do. Policies choose among the moves that
+    `observe` offers; rules may choose any.
+    """
+
+    reset: Callable[..., None]  # (state, world, ticket, rng)
+    observe: Callable[..., None]  # (state, world, context, candidates, moves): sets moves[slot] for each legal slot
+    step: Callable[..., tuple[float, bool]]  # (state, world, move, rng) -> reward, whether the episode is over
+    report: Callable[..., float]  # (state, world, metrics) -> score from 0 to 1
+    rule: Callable[..., int]  # (state, world, kind, parameters, rng) -> move
+    potential: Callable[..., float] = no_potential  # (state, world) -> reward already certain; shapes learning only
+
+
+class Batch(NamedTuple):
+    """Every array of B instances. The first axis is the lane."""
+
+    states: Any
+    tickets: np.ndarray
+    rngs: np.ndarray  # [B, 2]: one generator for the world, one for a rule
+    lanes: np.ndarray  # LANE
+    metrics: np.ndarray
+    moves: np.ndarray  # [B, K]
+
+
+class Loops(NamedTuple):
+    restart: Callable[..., None]
+    look: Callable[..., None]
+    advance: Callable[..., None]
+    consult: Callable[..., None]
+
+
+def lane_of(states: Any, lane: int) -> Any:
+    """One instance's view of a batch of states."""
+    return type(states)(*(array[lane] for array in states))
+
+
+@intrinsic
+def _compiled_lane_of(typing: Any, states: Any, lane: Any) -> Any:
+    """`lane_of` for compiled code, where an ordinary function cannot return a tuple that holds a record."""
+    lookups = [typing.resolve_function_type(operator.getitem, (array, lane), {}) for array in states]
+    state = types.NamedTuple([lookup.return_type for lookup in lookups], states.instance_class)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rows = [
+            context.get_function(operator.getitem, lookup)(
+                builder, (builder.extract_value(arguments[0], i), arguments[1])
+            )
+            for i, lookup in enumerate(lookups)
+        ]
+        return context.make_tuple(builder, state, rows)
+
+    return state(states, lane), build
+
+
+@kernel
+def _seed(rng: Rng, key: int, stream: int) -> None:
+    # A generator's stride is far from these small steps, so neighbouring keys give unrelated draws.
+    rng[0] = (key << 1) + stream
+
+
+@cache
+def loops_for(simulator: Simulator) -> Loops:
+    """Batch loops round the simulator's kernels, compiled at first use and kept on disk."""
+    reset, observe, step, report, rule, potential = simulator
+
+    def restart(batch: Batch, world: Any, chosen: np.ndarray) -> None:
+        for index in chosen:
+            state, lane, ticket = _compiled_lane_of(batch.states, index), batch.lanes[index], batch.tickets[index]
+            _seed(batch.rngs[index, :1], ticket.key, 0)
+            _seed(batch.rngs[index, 1:], ticket.key, 1)
+            reset(state, world, ticket, batch.rngs[index, :1])
+            lane.total, lane.steps, lane.over = 0.0, 0, False
+            lane.potential = potential(state, world)
+
+    def look(batch: Batch, world: Any, context: np.ndarray, candidates: np.ndarray, mask: np.ndarray) -> None:
+        for index in range(len(batch.lanes)):
+            moves = batch.moves[index]
+            for slot in range(len(moves)):
+                moves[slot] = ILLEGAL
+            if not batch.lanes[index].over:
+                observe(_compiled_lane_of(batch.states, index), world, context[index], candidates[index], moves)
+            for slot in range(len(moves)):
+                mask[index, slot] = moves[slot] != ILLEGAL
+
+    def advance(batch: Batch, world: Any, moves: np.ndarray) -> None:
+        for index in range(len(batch.lanes)):
+            state, lane = _compiled_lane_of(batch.states, index), batch.lanes[index]
+            lane.reward = lane.shaped_reward = 0.0
+            if lane.over:
+                continue
+            lane.reward, lane.over = step(state, world, moves[index], batch.rngs[index, :1])
+            ahead = 0.0 if lane.over else potential(state, world)
+            lane.shaped_reward = lane.reward + ahead - lane.potential
+            lane.potential = ahead
+            lane.total += lane.reward
+            lane.steps += 1
+            if lane.over:
+                lane.score = report(state, world, batch.metrics[index])
+
+    def consult(batch: Batch, world: Any, kind: int, parameters: np.ndarray, moves: np.ndarray) -> None:
+        for index in range(len(batch.lanes)):
+            if not batch.lanes[index].over:
+                moves[index] = rule(
+                    _compiled_lane_of(batch.states, index), world, kind, parameters, batch.rngs[index, 1:]
+                )
+
+    # Numba watches only this file for changes, so the kernels' source goes into the name it caches under.
+    digest = _source_digest(simulator)
+    for loop in (restart, look, advance, consult):
+        loop.__qualname__ = f"{loop.__name__}_{digest}"
+    return Loops(*(njit(cache=True, nogil=True, **OPTIONS)(loop) for loop in (restart, look, advance, consult)))
+
+
+def _source_digest(simulator: Simulator) -> str:
+    folders = {Path(inspect.getfile(function)).parent for function in (*simulator, kernel)}
+    digest = hashlib.sha256(" ".join(f"{part.__module__}.{part.__qualname__}" for part in simulator).encode())
+    for source in sorted(source for folder in folders for source in folder.glob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,27 @@
+"""Give the rules their best chance: tune them on training instances, and pick the best on validation."""
+
+from typing import TypedDict
+
+from allot.problems.problem import Problem
+
+
+class TunedRules(TypedDict):
+    """Plain data, saved with the policy."""
+
+    parameters: dict[str, list[float]]
+    validation: dict[str, float]
+    best: str
+
+
+def tune_rules(problem: Problem) -> TunedRules:
+    metric, instances = problem.metric, problem.instances
+    parameters, validation = {}, {}
+    for rule in problem.rules:
+        best = rule.grid[0]
+        if len(rule.grid) > 1:
+            scores = [metric.merit(problem.play_rule(rule.kind, row, instances.tuning)) for row in rule.grid]
+            best = rule.grid[scores.index(max(scores))]
+        parameters[rule.name] = list(best)
+        validation[rule.name] = metric.mean(problem.play_rule(rule.kind, best, instances.validation))
+    best_rule = max(validation, key=lambda name: metric.sign * validation[name])
+    return TunedRules(parameters=parameters, validation=validation, best=best_rule)

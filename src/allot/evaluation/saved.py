@@ -1,0 +1,53 @@
+"""Evaluate a saved policy, or have it plan."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+from allot.errors import UserError
+from allot.evaluation.results import Results, compare
+from allot.evaluation.rules import TunedRules, tune_rules
+from allot.networks.policy import Policy
+from allot.problems.problem import Problem
+from allot.problems.registry import make_problem, overlay
+
+
+def problem_of(policy: Policy, changes: Mapping[str, Any]) -> Problem:
+    """The problem that the policy was trained on, with some settings changed."""
+    settings = dict(policy.env)
+    if changes.get("name", settings["name"]) != settings["name"]:
+        raise UserError(f"This policy is for env={settings['name']}. Leave out env.name.")
+    # A file and a level are two sources of instances: giving one replaces the other.
+    for given, replaced in (("data", "level"), ("level", "data")):
+        if changes.get(given) is not None and replaced in settings:
+            settings[replaced] = None
+    problem = make_problem(**overlay(settings, changes))
+    if problem.feature_version != policy.feature_version:
+        raise UserError(
+            f"This policy was trained on version {policy.feature_version} of the features of {settings['name']}, "
+            f"and this release has version {problem.feature_version}."
+        )
+    check_fit(policy, problem)
+    return problem
+
+
+def check_fit(policy: Policy, problem: Problem) -> None:
+    if not policy.network.spec.accepts(problem.spec):
+        raise UserError(f"The policy takes observations of {policy.network.spec}; this problem gives {problem.spec}.")
+
+
+def evaluate(policy: Policy, changes: Mapping[str, Any]) -> Results:
+    """Score the run's test instances or, if `changes` names a file, all of that file."""
+    problem, notes = problem_of(policy, changes), []
+    rules, tickets = cast(TunedRules, policy.rules), problem.instances.test
+    same_data = problem.data_hash == policy.data_hash
+    if changes.get("data") is not None:
+        tickets = problem.instances.everything
+        notes.append("The rules keep the parameters tuned in training, and the best is the one chosen there.")
+        if same_data:
+            notes.append("The policy was trained on 60% of this file. Leave out env.data to score the unseen part.")
+    elif problem.data is not None and not same_data:
+        raise UserError(f"{problem.data} has changed since training. Give it as env.data to score all of it.")
+    elif changes:
+        problem.check_for_training()
+        rules = tune_rules(problem)
+    return compare(problem, policy, rules, tickets, tuple(notes))

@@ -1,0 +1,93 @@
+"""Observations with only their legal candidates' rows, so that a network's cost follows those and not K."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from allot.envs.interface import Observation
+
+MASKED = -1e9  # the score of an illegal slot; finite, so that a row with no legal slot gives no NaN
+
+
+class Packed(NamedTuple):
+    context: Tensor  # [B, C]
+    mask: Tensor  # [B, K]
+    rows: Tensor  # [N, F] in the order of the mask
+    owners: Tensor  # [N] the lane of each row
+    places: Tensor  # [N] each row's index in a flattened [B, K]
+    offsets: Tensor  # [B + 1] where each lane's rows start
+
+    @classmethod
+    def of(cls, context: np.ndarray, mask: np.ndarray, rows: np.ndarray, device: torch.device) -> "Packed":
+        tensors = map(torch.from_numpy, (context, mask, rows, *_layout(mask, len(rows))))
+        return cls(*(tensors if device.type == "cpu" else (tensor.to(device) for tensor in tensors)))
+
+    def mean(self, rows: Tensor) -> Tensor:
+        """[N, H] -> [B, H]"""
+        return _Sum.apply(rows, self) / self.offsets.diff().clamp_(min=1).unsqueeze(1)
+
+    def spread(self, lanes: Tensor) -> Tensor:
+        """[B, H] -> [N, H]"""
+        return _Spread.apply(lanes, self)
+
+    def unpack(self, scores: Tensor) -> Tensor:
+        """[N] -> [B, K]"""
+        return scores.new_full((self.mask.numel(),), MASKED).scatter_(0, self.places, scores).view(self.mask.shape)
+
+
+def pack(observation: Observation, device: torch.device) -> Packed:
+    return Packed.of(observation.context, observation.mask, legal_rows(observation), device)
+
+
+def legal_rows(observation: Observation) -> np.ndarray:
+    lanes, slots, features = observation.candidates.shape
+    if not features:
+        return np.empty((0, 0), np.float32)
+    return observation.candidates.reshape(lanes * slots, features).take(np.flatnonzero(observation.mask), axis=0)
+
+
+@njit(cache=True, nogil=True)
+def _layout(mask: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    lanes, slots = mask.shape
+    owners, places, offsets = np.empty(rows, np.int64), np.empty(rows, np.int64), np.zeros(lanes + 1, np.int64)
+    row = 0
+    for lane in range(lanes if rows else 0):
+        for slot in range(slots):
+            if mask[lane, slot]:
+                owners[row], places[row] = lane, lane * slots + slot
+                row += 1
+        offsets[lane + 1] = row
+    return owners, places, offsets
+
+
+# Summing a lane's rows and copying a lane to its rows are each other's gradient. Torch's own gradients
+# for the two calls take several times as long as the calls.
+def _sum_rows(rows: Tensor, packed: Packed) -> Tensor:
+    every_row = torch.arange(len(rows), device=rows.device)
+    return embedding_bag(every_row, rows.detach(), packed.offsets, mode="sum", include_last_offset=True)
+
+
+class _Sum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, packed: Packed) -> Tensor:
+        ctx.packed = packed
+        return _sum_rows(rows, packed)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient.index_select(0, ctx.packed.owners), None
+
+
+class _Spread(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, lanes: Tensor, packed: Packed) -> Tensor:
+        ctx.packed = packed
+        return lanes.index_select(0, packed.owners)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _sum_rows(gradient.contiguous(), ctx.packed), None

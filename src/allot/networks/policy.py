@@ -1,0 +1,76 @@
+"""A trained policy: what is saved, and what decides after loading."""
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from allot import state
+from allot.envs.interface import Observation, Spec
+from allot.networks.network import Network, NetworkSettings, seeded_network
+from allot.networks.packing import pack
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Policy:
+    network: Network
+    env: dict[str, Any]  # the problem's name and settings
+    feature_version: int
+    rules: dict[str, Any] = field(default_factory=dict)  # as tuned beside it, and which was best on validation
+    data_hash: str | None = None  # of the file it was trained on
+    step: int = 0
+    _memory: Tensor | None = field(default=None, init=False, repr=False)
+
+    @torch.inference_mode()
+    def act(self, observation: Observation, first: ArrayLike = False) -> np.ndarray:
+        """The best legal slot for each lane. `first`, one flag or one for each lane, says that an episode starts."""
+        network, lanes = self.network, len(observation.mask)
+        if self._memory is None or len(self._memory) != lanes:
+            self._memory = network.empty_memory(lanes)
+        starts = torch.from_numpy(np.full((1, lanes), first, np.bool_)).to(network.device)
+        output = network(pack(observation, network.device), self._memory, starts)
+        self._memory = output.memory
+        return output.scores.cpu().numpy().argmax(1)
+
+    def with_weights(self, weights: dict[str, Tensor]) -> "Policy":
+        return replace(self, network=_network(self.network.spec, self.network.settings, weights))
+
+    def save(self, path: Path) -> None:
+        content = {
+            "kind": "policy",
+            "format_version": FORMAT_VERSION,
+            "env": self.env,
+            "feature_version": self.feature_version,
+            "rules": self.rules,
+            "data_hash": self.data_hash,
+            "step": self.step,
+            "spec": asdict(self.network.spec),
+            "network": self.network.settings.model_dump(),
+            "weights": weights_of(self.network),
+        }
+        state.save(content, path)
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Policy":
+        """Open a policy file, or the `policy.pt` of a run folder."""
+        path = Path(path)
+        content = state.load(path / "policy.pt" if path.is_dir() else path, "policy", FORMAT_VERSION)
+        settings = NetworkSettings.checked(content["network"], "network")
+        network = _network(Spec(**content["spec"]), settings, content["weights"])
+        return cls(network, *(content[key] for key in ("env", "feature_version", "rules", "data_hash", "step")))
+
+
+def weights_of(network: Network) -> dict[str, Tensor]:
+    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in network.state_dict().items()}
+
+
+def _network(spec: Spec, settings: NetworkSettings, weights: dict[str, Tensor]) -> Network:
+    network = seeded_network(spec, settings, seed=0)
+    network.load_state_dict(weights)
+    return network

@@ -1,0 +1,199 @@
+"""What training, evaluation and the command line ask of a problem."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from allot.envs.interface import BatchEnv, Mix, Observation, Spec
+from allot.envs.simulated import SimulatedEpisodes, SimulatedStream, Simulation, tickets_for
+from allot.errors import UserError
+from allot.settings import Settings
+
+# Seeds of generated instances. They depend on no run's `seed`, and the three never meet.
+VALIDATION_SEEDS = range(2**30)
+TEST_SEEDS = range(2**30, 2**31)
+TRAINING_SEEDS = range(2**31, 2**52)
+TUNING_INSTANCES = 512
+
+Act = Callable[[Observation, np.ndarray], np.ndarray]  # (observation, which lanes start an episode) -> slots
+
+
+class ProblemSettings(Settings):
+    name: str
+    validation_instances: int = Field(ge=2, le=100_000)
+    test_instances: int = Field(ge=2, le=100_000)
+
+
+class Metric(NamedTuple):
+    name: str
+    higher_is_better: bool = True
+    is_share: bool = False  # shown in percent
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+    def mean(self, episodes: np.ndarray) -> float:
+        return float(episodes[self.name].mean())
+
+    def merit(self, episodes: np.ndarray) -> float:
+        """The mean, turned so that more is better."""
+        return self.sign * self.mean(episodes)
+
+    def show(self, value: float, signed: bool = False) -> str:
+        if self.is_share:
+            return f"{100 * value:+.1f}" if signed else f"{value:.1%}"
+        return f"{value:+,.2f}" if signed else f"{value:,.2f}"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rule of thumb. With several rows of `grid`, the best on training instances is the one that competes."""
+
+    name: str
+    kind: int
+    grid: tuple[tuple[float, ...], ...] = ((),)
+
+
+class Instances(NamedTuple):
+    """Tickets for each use."""
+
+    tuning: np.ndarray  # training instances, for the rules' parameters
+    validation: np.ndarray
+    test: np.ndarray
+    everything: np.ndarray  # all of `env.data`; without a file, the test instances
+
+
+class Plan(NamedTuple):
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+
+
+class Problem(ABC):
+    Settings: ClassVar[type[ProblemSettings]]
+    feature_version: ClassVar[int] = 1  # raise it when an observation changes its meaning
+    lanes: int = 512  # instances played at once when scoring
+
+    settings: ProblemSettings
+    spec: Spec
+    instances: Instances
+    metric = Metric("return")
+    levels: tuple[str, ...] = ("default",)
+    level = 0  # the one that validation and test instances come from
+    can_randomise = False
+    rules: tuple[Rule, ...] = ()
+    notes: tuple[str, ...] = ()  # what the user must know to read the results
+    data: Path | None = None
+
+    @abstractmethod
+    def __init__(self, settings: Any) -> None: ...
+
+    @abstractmethod
+    def training_envs(self, size: int, seed: int, mix: Mix) -> BatchEnv: ...
+
+    @abstractmethod
+    def episodes(self, tickets: np.ndarray) -> BatchEnv:
+        """One lane for each ticket, which stays closed once its episode has ended."""
+
+    @abstractmethod
+    def play_rule(self, kind: int, parameters: tuple[float, ...], tickets: np.ndarray) -> np.ndarray:
+        """The finished episodes of a rule, in the order of the tickets."""
+
+    @cached_property
+    def data_hash(self) -> str | None:
+        if self.data is None:
+            return None
+        with self.data.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def check_for_training(self) -> None:
+        """Refuse settings or data that no run could learn from and be judged on."""
+        if not len(self.instances.tuning) or min(len(self.instances.validation), len(self.instances.test)) < 2:
+            raise UserError(
+                f"{self.data} is too small to train on: split 60/20/20, it must give at least two instances each for "
+                "validation and test. Train on generated instances, and use `allot evaluate` or `allot solve` on it."
+            )
+
+    def play(self, act: Act, tickets: np.ndarray) -> np.ndarray:
+        """The finished episodes of a policy, in the order of the tickets."""
+        return np.concatenate([in_lane_order(envs) for envs in self.played(act, tickets)])
+
+    def played(self, act: Act, tickets: np.ndarray) -> Iterator[Any]:
+        """Batches of episodes that the policy has played to their end."""
+        for chunk in self.chunks(tickets):
+            envs = self.episodes(chunk)
+            while not envs.closing.all():
+                envs.step(act(envs.observation, envs.first))
+            yield envs
+            envs.close()
+
+    def chunks(self, tickets: np.ndarray) -> list[np.ndarray]:
+        return [tickets[start : start + self.lanes] for start in range(0, len(tickets), self.lanes)]
+
+    def solve(self, act: Act) -> tuple[Plan, np.ndarray]:
+        """The policy's plan for `env.data`, and the episodes behind it."""
+        raise UserError(f"env={self.settings.name} has no plan to write. Use `allot evaluate` to score the policy.")
+
+    def trace(self, act: Act) -> Plan:
+        """What happens, step by step, when the policy's plan is followed."""
+        raise UserError(f"env={self.settings.name} keeps no log of steps. Leave out `log=`.")
+
+
+class SimulatedProblem(Problem):
+    """A problem with a compiled simulator."""
+
+    simulation: Simulation
+
+    @property
+    def spec(self) -> Spec:  # type: ignore[override]
+        return self.simulation.spec
+
+    def training_envs(self, size: int, seed: int, mix: Mix) -> SimulatedStream:
+        return SimulatedStream(self.simulation, size, seed, mix)
+
+    def episodes(self, tickets: np.ndarray) -> SimulatedEpisodes:
+        return SimulatedEpisodes(self.simulation, tickets)
+
+    def play_rule(self, kind: int, parameters: tuple[float, ...], tickets: np.ndarray) -> np.ndarray:
+        results, numbers = [], np.array(parameters, np.float64)
+        for chunk in self.chunks(tickets):
+            envs = self.episodes(chunk)
+            while not envs.closing.all():
+                envs.make_moves(envs.rule_moves(kind, numbers))
+            results.append(in_lane_order(envs))
+        return np.concatenate(results)
+
+
+def in_lane_order(envs: BatchEnv) -> np.ndarray:
+    episodes = envs.finished()
+    return episodes[episodes["lane"].argsort()]
+
+
+def generated_instances(level: int, settings: ProblemSettings) -> Instances:
+    test = TEST_SEEDS[: settings.test_instances]
+    parts = TRAINING_SEEDS[:TUNING_INSTANCES], VALIDATION_SEEDS[: settings.validation_instances], test, test
+    return Instances(*(tickets_for(keys, level) for keys in parts))
+
+
+def file_instances(
+    level: int, settings: ProblemSettings, training: range, validation: range, test: range, everything: range
+) -> Instances:
+    parts = (
+        _spread_over(training, TUNING_INSTANCES),
+        _spread_over(validation, settings.validation_instances),
+        _spread_over(test, settings.test_instances),
+        everything,
+    )
+    return Instances(*(tickets_for(keys, level) for keys in parts))
+
+
+def _spread_over(keys: range, most: int) -> np.ndarray:
+    """At most `most` of the keys, evenly spaced."""
+    return np.linspace(keys.start, keys.stop - 1, min(most, len(keys))).round().astype(np.int64)

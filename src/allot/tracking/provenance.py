@@ -1,0 +1,31 @@
+"""Where a run came from, as MLflow parameters and tags."""
+
+import platform
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+PACKAGES = ("allot-rl", "torch", "lightning", "mlflow", "hydra-core", "numba", "numpy", "gymnasium")
+
+
+def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    params = {}
+    for key, value in config.items():
+        nested = isinstance(value, Mapping) and value
+        params |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": str(value)}
+    return params
+
+
+def software() -> dict[str, str]:
+    """Package versions, and the commit of the folder that the user ran from."""
+    tags = {"version.python": platform.python_version()}
+    for package in PACKAGES:
+        with suppress(PackageNotFoundError):
+            tags[f"version.{package}"] = version(package)
+    with suppress(OSError, subprocess.CalledProcessError):
+        describe = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        tags["commit"] = subprocess.run(describe, capture_output=True, text=True, check=True).stdout.strip()
+        tags["mlflow.source.git.commit"] = tags["commit"].removesuffix("-dirty")
+    return tags

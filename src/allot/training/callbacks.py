@@ -1,0 +1,160 @@
+"""What happens between iterations: logging, validation, checkpoints and stopping. None of it changes the weights."""
+
+import signal
+import threading
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from allot.evaluation.results import mean_metrics
+from allot.networks.policy import Policy, weights_of
+from allot.tracking.journal import Journal
+from allot.training.folder import RunFolder
+from allot.training.learner import Iteration, Learner
+from allot.training.module import IterationCallback
+
+LOG_EVERY = 0.005  # of training
+MOST_SECONDS_AT_RISK = 300  # between two resume checkpoints
+
+
+def crossed(iteration: Iteration, learner: Learner, every: float) -> bool:
+    steps = learner.settings.in_steps(every)
+    return learner.step // steps > iteration.first_step // steps
+
+
+class Metrics(IterationCallback):
+    """Logs means over the episodes since the last time, the update's figures and the speed."""
+
+    def __init__(self, learner: Learner, journal: Journal) -> None:
+        self.learner, self.journal = learner, journal
+        self._episodes: list[np.ndarray] = []
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._since = self.learner.step, time.perf_counter()
+
+    def after(self, iteration: Iteration) -> None:
+        learner = self.learner
+        if len(iteration.episodes):
+            self._episodes.append(iteration.episodes)
+        if not crossed(iteration, learner, LOG_EVERY):
+            return
+        (step, then), now = self._since, time.perf_counter()
+        groups = {
+            "train": mean_metrics(np.concatenate(self._episodes)) if self._episodes else {},
+            "update": iteration.figures | {"learning_rate": learner.agent.learning_rate(learner.progress)},
+            "curriculum": learner.curriculum.metrics() | {"phase": learner.curriculum.mix.phase},
+            "speed": {"steps_per_second": (learner.step - step) / (now - then)},
+        }
+        values = {f"{group}/{name}": value for group, members in groups.items() for name, value in members.items()}
+        self.journal.metrics(values, learner.step)
+        self._episodes, self._since = [], (learner.step, now)
+
+
+class PhaseLog(IterationCallback):
+    """Tags the steps at which each phase starts and ends."""
+
+    def __init__(self, learner: Learner, journal: Journal) -> None:
+        self.learner, self.journal = learner, journal
+        self._phase = learner.curriculum.phase
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.learner.step == 0:
+            self._tag("start")
+
+    def after(self, iteration: Iteration) -> None:
+        if self.learner.curriculum.phase != self._phase:
+            self._tag("end")
+            self._phase = self.learner.curriculum.phase
+            self._tag("start")
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self._tag("end")
+
+    def _tag(self, edge: str) -> None:
+        self.journal.tags({f"phase.{self._phase}.{edge}_step": self.learner.step})
+
+
+class Validation(IterationCallback):
+    """Plays the fixed validation instances, and keeps the weights that did best."""
+
+    def __init__(self, learner: Learner, folder: RunFolder, journal: Journal) -> None:
+        self.learner, self.folder, self.journal = learner, folder, journal
+        self.latest: dict[str, Any] | None = None  # step, score and weights
+        self.best: dict[str, Any] | None = None
+
+    def after(self, iteration: Iteration) -> None:
+        if crossed(iteration, self.learner, self.learner.settings.validate_every):
+            self.best = self._better_of_best_and_now()
+            if self.best is self.latest:
+                self.folder.save_best(self.learner.policy())
+
+    def final_choice(self) -> tuple[Policy, float]:
+        """The last weights compete too, but outside `best`: where a run stops must not change how it goes on."""
+        choice, policy = self._better_of_best_and_now(), self.learner.policy()
+        return replace(policy.with_weights(choice["weights"]), step=choice["step"]), choice["score"]
+
+    def _better_of_best_and_now(self) -> dict[str, Any]:
+        learner, problem = self.learner, self.learner.problem
+        if self.latest is None or self.latest["step"] != learner.step:
+            score = problem.metric.mean(problem.play(learner.policy().act, problem.instances.validation))
+            self.latest = {"step": learner.step, "score": score, "weights": weights_of(learner.agent.network)}
+            best_rule = learner.rules["validation"][learner.rules["best"]]
+            self.journal.metrics(
+                {f"validation/{problem.metric.name}": score, "validation/best_rule": best_rule}, learner.step
+            )
+        sign = problem.metric.sign
+        return self.best if self.best and sign * self.best["score"] > sign * self.latest["score"] else self.latest
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"best": self.best}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.best = state["best"]
+
+
+class Checkpoints(IterationCallback):
+    def __init__(self, learner: Learner, validation: Validation, folder: RunFolder) -> None:
+        self.learner, self.validation, self.folder = learner, validation, folder
+        self._saved_at = time.monotonic()
+
+    def after(self, iteration: Iteration) -> None:
+        settings = self.learner.settings
+        due = crossed(iteration, self.learner, settings.checkpoint_every)
+        if due:
+            self.folder.save_step(self.learner.policy(), settings.keep_checkpoints)
+        if due or time.monotonic() - self._saved_at > MOST_SECONDS_AT_RISK:
+            self.save_for_resume()
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self.save_for_resume()
+
+    def save_for_resume(self) -> None:
+        self.folder.save_state({"learner": self.learner.state_dict(), "validation": self.validation.state_dict()})
+        self._saved_at = time.monotonic()
+
+
+class Stop(Callback):
+    """Ends training between iterations: at `steps`, at `max_seconds`, or after Ctrl-C or SIGTERM."""
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner = learner
+        self.signal: signal.Signals | None = None
+        self.seconds = 0.0
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._started = time.monotonic()
+        if threading.current_thread() is threading.main_thread():  # only there may handlers be set
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, self._note)  # Lightning puts back the earlier handlers when it ends
+
+    def _note(self, number: int, frame: object) -> None:
+        self.signal = signal.Signals(number)
+
+    def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:  # type: ignore[override]
+        settings = self.learner.settings
+        self.seconds = time.monotonic() - self._started
+        out_of_time = settings.max_seconds is not None and self.seconds >= settings.max_seconds
+        trainer.should_stop = self.learner.step >= settings.steps or out_of_time or self.signal is not None

@@ -1,0 +1,56 @@
+"""An agent learning a problem under a curriculum: everything that decides the next weights."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from allot.agents.agent import Agent
+from allot.curricula.curriculum import Curriculum
+from allot.networks.policy import Policy
+from allot.problems.problem import Problem
+from allot.training.settings import RunSettings
+
+
+class Iteration(NamedTuple):
+    first_step: int
+    episodes: np.ndarray  # those that ended
+    figures: dict[str, float]  # from the update
+
+
+class Learner:
+    def __init__(self, problem: Problem, agent: Agent, curriculum: Curriculum, settings: RunSettings) -> None:
+        self.problem, self.agent, self.curriculum, self.settings = problem, agent, curriculum, settings
+        self.envs = problem.training_envs(agent.settings.envs, settings.seed, curriculum.mix)
+        self.step = 0
+        self.rules: dict[str, Any] = {}  # as tuned for this run
+
+    @property
+    def progress(self) -> float:
+        return min(self.step / self.settings.schedule_steps, 1.0)
+
+    def iterate(self) -> Iteration:
+        first_step, progress = self.step, self.progress
+        self.envs.mix = self.curriculum.mix
+        self.step += self.agent.collect(self.envs, progress)
+        figures = self.agent.update(progress)
+        self.agent.adapt_normaliser()
+        episodes = self.envs.finished()
+        self.curriculum.report(episodes, self.step)
+        return Iteration(first_step, episodes, figures)
+
+    def policy(self) -> Policy:
+        """The live network, with a memory of its own."""
+        problem = self.problem
+        env = problem.settings.model_dump()
+        if problem.data is not None:
+            env["data"] = str(problem.data.resolve())
+        return Policy(self.agent.network, env, problem.feature_version, self.rules, problem.data_hash, self.step)
+
+    def state_dict(self) -> dict[str, Any]:
+        parts = {name: getattr(self, name).state_dict() for name in ("agent", "curriculum", "envs")}
+        return parts | {"step": self.step, "rules": self.rules}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name in ("agent", "curriculum", "envs"):
+            getattr(self, name).load_state_dict(state[name])
+        self.step, self.rules = state["step"], state["rules"]

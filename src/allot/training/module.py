@@ -1,0 +1,59 @@
+"""The one Lightning module. A training step is one iteration of any agent."""
+
+import itertools
+import logging
+import warnings
+
+from lightning.pytorch import Callback, LightningModule, Trainer
+from torch.optim import Optimizer
+
+from allot.training.learner import Iteration, Learner
+
+
+class AgentModule(LightningModule):
+    def __init__(self, learner: Learner) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.learner = learner
+        self.network = learner.agent.network
+        self.last: Iteration | None = None
+        learner.agent.optimiser.backward = self.manual_backward
+
+    def configure_optimizers(self) -> Optimizer:
+        return self.learner.agent.optimiser.adam
+
+    def training_step(self, _iteration: int) -> None:
+        self.last = self.learner.iterate()
+
+
+class IterationCallback(Callback):
+    """A callback that hears of each finished iteration."""
+
+    def on_train_batch_end(self, trainer: Trainer, module: AgentModule, *_: object) -> None:  # type: ignore[override]
+        assert module.last is not None
+        self.after(module.last)
+
+    def after(self, iteration: Iteration) -> None:
+        raise NotImplementedError
+
+
+def fit(learner: Learner, callbacks: list[Callback]) -> None:
+    """Iterate until a callback sets `should_stop`."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    device = learner.agent.network.device
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "GPU available but not used")  # hardware= decided that
+        warnings.filterwarnings("ignore", ".*LeafSpec.*is deprecated")  # Lightning's own use of torch
+        trainer = Trainer(
+            accelerator=device.type,
+            devices=1,
+            callbacks=callbacks,
+            max_epochs=-1,
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        trainer.fit(AgentModule(learner), itertools.count())
+    learner.agent.network.to(device)  # Lightning leaves it on the CPU

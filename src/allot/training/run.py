@@ -1,0 +1,109 @@
+"""One training run from start, or resume, to verdict."""
+
+import shlex
+from pathlib import Path
+from typing import Any, cast
+
+from rich.console import Console
+
+from allot.errors import Interrupted, NotFiniteError, UserError
+from allot.evaluation.results import Results, compare
+from allot.evaluation.rules import TunedRules, tune_rules
+from allot.evaluation.terminal import print_notes, print_results
+from allot.tracking.journal import UPLOAD_LOG, Journal
+from allot.tracking.provenance import flattened, software
+from allot.tracking.store import named_uri
+from allot.training.folder import RunFolder
+from allot.training.learner import Learner
+
+
+def train(
+    learner: Learner, folder: RunFolder, config: dict[str, Any], console: Console, saved: dict[str, Any] | None = None
+) -> Results:
+    """`config` is only recorded. `saved` is the resume checkpoint to go on from."""
+    tracking = learner.settings.tracking
+    with folder:
+        folder.save_config(config)
+        journal = _open_journal(learner, folder, config)
+        status = "FAILED"
+        try:
+            results = _learn_and_judge(learner, folder, journal, console, saved)
+            status = "FINISHED"
+            return results
+        except (Interrupted, KeyboardInterrupt):
+            status = "KILLED"
+            console.print(f"Stopped at step {learner.step:,}. To go on:\n  {_resume_command(folder)}")
+            raise
+        except NotFiniteError as error:
+            raise UserError(
+                f"Training stopped near step {learner.step:,}: the {error} is not finite. "
+                f"The last good checkpoint is kept in {folder.checkpoints}."
+            ) from None
+        finally:
+            if journal.close(status, tracking.patience_seconds):
+                console.print("MLflow has the run" + ("." if named_uri() else ": start `mlflow ui` in this folder."))
+            elif tracking.enabled:
+                console.print(
+                    f"MLflow did not get all of the run (see {folder.path / UPLOAD_LOG}). It is all on disk; "
+                    f"send it with:\n  allot sync run={shlex.quote(str(folder.path))}"
+                )
+
+
+def _open_journal(learner: Learner, folder: RunFolder, config: dict[str, Any]) -> Journal:
+    journal, tracking = Journal(folder.path), learner.settings.tracking
+    params = flattened({key: value for key, value in config.items() if key != "overrides"})
+    tags = software() | {"overrides": " ".join(config.get("overrides", ())), "run_dir": str(folder.path.resolve())}
+    if learner.problem.data_hash:
+        tags["data.sha256"] = learner.problem.data_hash
+    journal.start(tracking.experiment, folder.path.resolve().name, Path.cwd(), params, tags)
+    if tracking.enabled:
+        journal.start_uploading()
+    return journal
+
+
+def _learn_and_judge(
+    learner: Learner, folder: RunFolder, journal: Journal, console: Console, saved: dict[str, Any] | None
+) -> Results:
+    problem, settings = learner.problem, learner.settings
+    if saved:
+        learner.load_state_dict(saved.pop("learner"))
+    what = f"{type(learner.agent).__name__} on {problem.settings.name}"
+    console.print(f"Training {what} from step {learner.step:,} to {settings.steps:,}, in {folder.path}")
+    print_notes(console, problem.notes)
+    learner.rules = learner.rules or dict(tune_rules(problem))
+
+    # Lightning takes seconds to import: by now the user's mistakes are found, and MLflow loads alongside.
+    from allot.training.callbacks import Checkpoints, Metrics, PhaseLog, Stop, Validation
+    from allot.training.module import fit
+    from allot.training.progress import ProgressDisplay
+
+    validation, stop = Validation(learner, folder, journal), Stop(learner)
+    if saved:
+        validation.load_state_dict(saved["validation"])
+    if learner.step < settings.steps:
+        logs = Metrics(learner, journal), PhaseLog(learner, journal)
+        display = ProgressDisplay(learner, validation, console)
+        fit(learner, [*logs, validation, Checkpoints(learner, validation, folder), display, stop])
+    if stop.signal is not None:
+        raise Interrupted(stop.signal)
+
+    learner.policy().save(folder.checkpoints / "final.pt")
+    policy, score = validation.final_choice()
+    folder.save_best(policy)
+    results = compare(problem, policy, cast(TunedRules, learner.rules), problem.instances.test)
+    results.write(folder.path)
+    journal.metrics({f"test/{name}": score for name, score in results.scores.items()}, learner.step)
+    journal.metrics({"speed/training_seconds": stop.seconds}, learner.step)
+    journal.tags({"verdict": results.verdict, "policy_step": policy.step})
+
+    console.print(
+        f"Reached step {learner.step:,} in {stop.seconds:,.0f} s. "
+        f"The policy is that of step {policy.step:,}, the best on validation ({problem.metric.show(score)})."
+    )
+    print_results(console, results)
+    console.print(f"\npolicy.pt, results.json, config.yaml and checkpoints/ are in {folder.path}")
+    return results
+
+
+def _resume_command(folder: RunFolder) -> str:
+    return f"allot train resume={shlex.quote(str(folder.path))}"

@@ -1,0 +1,35 @@
+"""The settings of a run as a whole. The defaults are in `conf/train.yaml` and `conf/hardware/`."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from allot.settings import Settings
+
+
+class HardwareSettings(Settings):
+    device: Literal["auto", "cpu", "gpu"]
+    threads: PositiveInt | None
+
+
+class TrackingSettings(Settings):
+    enabled: bool
+    experiment: str = Field(pattern=r"^\w[\w\-. ]*$")
+    patience_seconds: PositiveFloat
+
+
+class RunSettings(Settings):
+    seed: int = Field(ge=0, lt=2**63)
+    steps: PositiveInt
+    schedule_steps: PositiveInt
+    max_seconds: PositiveFloat | None
+    validate_every: PositiveFloat
+    checkpoint_every: PositiveFloat
+    keep_checkpoints: PositiveInt
+    start_from: str | None
+    hardware: HardwareSettings
+    tracking: TrackingSettings
+
+    def in_steps(self, every: float) -> int:
+        """A count as it is, or a number below 1 as a share of training."""
+        return max(round(every * self.schedule_steps if every < 1 else every), 1)
