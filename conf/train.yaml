@@ -2,7 +2,7 @@ defaults:
   - quiet_hydra
   - _self_
   - agent: dqn
-  - network: mlp
+  - network: auto
   - curriculum: phases
   - hardware: auto
   - env: scheduling

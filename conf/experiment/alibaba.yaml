@@ -1,7 +1,6 @@
 # @package _global_
 # Alibaba's 2023 log of GPU pods. Give the file as env.data=FILE; docs/data.md says where to get it.
 env:
-  data: ???
   gpus:
     count: 3
   episode_jobs: 32

@@ -1,7 +1,6 @@
 # @package _global_
 # The Chronus log of Philly jobs with deadlines. Give the file as env.data=FILE; docs/data.md says where to get it.
 env:
-  data: ???
   columns:
     deadline: expect_time_list
   gpus:

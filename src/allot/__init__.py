@@ -1,0 +1,5 @@
+"""Allot trains policies that hand out scarce things. Importing it registers its problems with Gymnasium."""
+
+from allot.problems.registration import register
+
+register()

@@ -1,4 +1,4 @@
-"""Saved state: tensors and plain data only, so that loading runs no code, written so that a file is never half there."""
+"""Saved state. It is tensors and plain data, so loading runs no code, and a file is never half written."""
 
 import os
 import pickle

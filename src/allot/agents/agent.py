@@ -10,9 +10,8 @@ from torch import Tensor
 
 from allot.agents.experience import Experience, pick
 from allot.agents.optimiser import Optimiser
-from allot.agents.sampling import NO_LEGAL_ACTION, sample_actions
-from allot.envs.interface import BatchEnv
-from allot.errors import UserError
+from allot.agents.sampling import NO_LEGAL_ACTION
+from allot.envs.interface import BatchEnv, require_legal_actions
 from allot.networks.network import Network, Output
 from allot.networks.packing import Packed
 from allot.settings import Settings, Share
@@ -45,8 +44,8 @@ class Agent(ABC):
         return self.settings.rollout + 1
 
     @abstractmethod
-    def exploration(self, progress: float) -> tuple[float, float]:
-        """The temperature of the scores, and the chance of a uniformly random action."""
+    def choose(self, scores: np.ndarray, mask: np.ndarray, progress: float) -> np.ndarray:
+        """The slots to try, given the network's scores [B, K]."""
 
     @abstractmethod
     def update(self, progress: float) -> dict[str, float]:
@@ -55,27 +54,24 @@ class Agent(ABC):
     def collect(self, envs: BatchEnv, progress: float) -> int:
         """Take `rollout` steps in every lane, and return the number of decisions."""
         experience, device = self.experience, self.network.device
-        temperature, epsilon = self.exploration(progress)
         memory = experience.memory[experience.time % experience.length]
         rows = experience.observe(envs.observation, envs.first, memory)
         decisions, self.outputs = 0, []
-        for draws in self.rng.random((self.settings.rollout, envs.size, 2)):
+        for _ in range(self.settings.rollout):
             context, _, mask = envs.observation
             with torch.inference_mode():
                 packed = Packed.of(context, mask, rows, device)
                 output = self.network(packed, self.tensor(memory), self.tensor(envs.first[None]))
-            actions = sample_actions(output.scores.cpu().numpy(), mask, temperature, epsilon, draws)
-            closing = envs.closing.copy()
+            actions = self.choose(output.scores.cpu().numpy(), mask, progress)
             if actions.min() == NO_LEGAL_ACTION:
-                if not closing[actions == NO_LEGAL_ACTION].all():
-                    raise UserError("The environment offered no legal action in an episode that has not ended.")
-                actions = actions.clip(min=0)
+                require_legal_actions(mask)
+            closing = envs.closing.copy()
             experience.record(actions, closing, envs.step(actions))
             memory = output.memory.cpu().numpy()
             rows = experience.observe(envs.observation, envs.first, memory)
-            decisions += envs.size - np.count_nonzero(closing)
+            decisions += envs.size - int(np.count_nonzero(closing))
             self.outputs.append(output)
-        return int(decisions)
+        return decisions
 
     def adapt_normaliser(self) -> None:
         """Show the normaliser the last rollout. Between iterations only, so that acting and learning agree."""
@@ -88,12 +84,11 @@ class Agent(ABC):
         times = np.arange(self.experience.time - self.settings.rollout, self.experience.time)
         return self.experience.cells(times[:, None], np.arange(self.settings.envs))
 
-    def replay(self, network: Network, cells: np.ndarray, memory: Tensor | None = None) -> Output:
-        """Run a network along stored sequences [L, B], by default from the memory it had when acting."""
-        if memory is None:
-            memory = self.tensor(pick(self.experience.memory, cells[0]))
-        first = self.tensor(pick(self.experience.first, cells))
-        return network(self.experience.observations(cells, network.device), memory, first)
+    def inputs(self, cells: np.ndarray) -> tuple[Packed, Tensor, Tensor]:
+        """A network's arguments for stored sequences [L, B], with the memory that it had when acting."""
+        experience = self.experience
+        memory, first = pick(experience.memory, cells[0]), pick(experience.first, cells)
+        return experience.observations(cells, self.network.device), self.tensor(memory), self.tensor(first)
 
     def learning_rate(self, progress: float) -> float:
         return self.settings.learning_rate * (1 - self.settings.learning_rate_decay * progress)

@@ -1,11 +1,11 @@
 """Deep Q-learning: masked, dueling, double and n-step, with optional soft (Munchausen) targets."""
 
 import copy
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from allot.agents.agent import Agent, AgentSettings
@@ -13,11 +13,10 @@ from allot.agents.experience import pick
 from allot.agents.losses import chosen, entropy, munchausen_bonus, next_value, soft_maximum, td_loss
 from allot.agents.optimiser import flatten
 from allot.agents.returns import n_step_returns
-from allot.agents.schedule import Schedule
+from allot.agents.sampling import sample_actions
+from allot.agents.schedule import Chance, Schedule
 from allot.errors import UserError
 from allot.networks.network import Network, Output
-from allot.networks.packing import MASKED
-from allot.settings import Share
 
 SEQUENCE, BURN_IN = 8, 4  # with a GRU, unless set
 
@@ -30,21 +29,13 @@ class DQNSettings(AgentSettings):
     n_step: int = Field(ge=1, le=1000)
     double: bool
     target_rate: float = Field(gt=0, le=1)
-    epsilon: Schedule
+    epsilon: Chance
+    repeat: Chance
     temperature: Schedule
     munchausen: float = Field(ge=0, lt=1)
     reward_scale: PositiveFloat
     sequence: PositiveInt | None
     burn_in: NonNegativeInt | None
-    xscale: float = 1.0
-    xonline: bool = False
-    xbase: str = "soft"
-
-    @model_validator(mode="after")
-    def _epsilon_is_a_chance(self) -> Self:
-        if max(self.epsilon.start, self.epsilon.end) > 1:
-            raise ValueError("epsilon is a probability, from 0 to 1")
-        return self
 
 
 class DQN(Agent):
@@ -58,6 +49,10 @@ class DQN(Agent):
             self.burn_in = BURN_IN if settings.burn_in is None else settings.burn_in
         elif settings.sequence is not None or settings.burn_in is not None:
             raise UserError("agent.sequence and agent.burn_in apply only with a GRU. Add network.gru=64, or drop them.")
+        if network.spec.features and settings.repeat.start + settings.repeat.end:
+            raise UserError(
+                "agent.repeat needs fixed actions; on this problem a slot changes its meaning at every step."
+            )
         super().__init__(settings, network, seed)
         self.target = copy.deepcopy(network).requires_grad_(False)
         self.target.normaliser = network.normaliser
@@ -75,8 +70,15 @@ class DQN(Agent):
     def parts(self) -> dict[str, Any]:
         return super().parts() | {"target": self.target}
 
-    def exploration(self, progress: float) -> tuple[float, float]:
-        return self.settings.temperature.at(progress) / self.settings.xscale, self.settings.epsilon.at(progress)
+    def choose(self, scores: np.ndarray, mask: np.ndarray, progress: float) -> np.ndarray:
+        settings, experience, lanes = self.settings, self.experience, len(mask)
+        temperature, epsilon = settings.temperature.at(progress), settings.epsilon.at(progress)
+        actions = sample_actions(scores, mask, temperature, epsilon, self.rng.random((lanes, 2)))
+        if repeat := settings.repeat.at(progress):
+            last = experience.action[(experience.time - 1) % experience.length]
+            can_repeat = mask[np.arange(lanes), last] & ~experience.first[experience.time % experience.length]
+            return np.where(can_repeat & (self.rng.random(lanes) < repeat), last, actions)
+        return actions
 
     def update(self, progress: float) -> dict[str, float]:
         settings, time = self.settings, self.experience.time
@@ -87,7 +89,7 @@ class DQN(Agent):
             loss, q = self.loss(*self.sample(), temperature)
             norm = self.optimiser.descend(loss, self.learning_rate(progress))
             self._target_weights.lerp_(self.optimiser.weights, settings.target_rate)
-        figures = {"td_loss": loss.item(), "best_q": q.amax(1).clamp(min=-1e6).median().item(), "gradient_norm": norm}
+        figures = {"td_loss": loss.item(), "best_q": q.amax(1).mean().item(), "gradient_norm": norm}
         if temperature:
             figures["entropy"] = entropy((q / temperature).log_softmax(1)).mean().item()
         return figures | {"epsilon": settings.epsilon.at(progress), "temperature": temperature}
@@ -96,57 +98,58 @@ class DQN(Agent):
         """The first times and the lanes of sequences whose n-step returns are complete."""
         experience, count = self.experience, max(self.settings.batch // self.sequence, 1)
         earliest = experience.oldest + self.burn_in if experience.oldest else 0
-        latest = experience.time - self.settings.n_step - self.sequence + 1
+        stop = experience.time - self.settings.n_step - self.sequence + 2
         return np.divmod(
-            self.rng.integers(earliest * experience.lanes, (latest + 1) * experience.lanes, count), experience.lanes
+            self.rng.integers(earliest * experience.lanes, stop * experience.lanes, count), experience.lanes
         )
 
     def loss(self, starts: np.ndarray, lanes: np.ndarray, temperature: float) -> tuple[Tensor, Tensor]:
-        """The loss on the sequences, and their Q-values."""
+        """The loss on the sequences that begin at `starts`, and their Q-values [L × B, K]."""
         experience, settings = self.experience, self.settings
-        times = starts + np.arange(self.sequence)[:, None]  # [L, B]
-        cells = experience.cells(times, lanes).ravel()
+        times, every_lane = (starts + np.arange(self.sequence)[:, None]).ravel(), np.tile(lanes, self.sequence)
         returns, weights, steps = n_step_returns(
             experience.reward, experience.terminated, experience.closing,
-            times.ravel(), np.tile(lanes, self.sequence), settings.n_step, settings.discount,
+            times, every_lane, settings.n_step, settings.discount,
         )  # fmt: skip
-        look = self.along_sequences if self.network.memory_width else self.at_single_steps
-        q, target_q, next_q, next_choosing_q = look(starts, lanes, steps, temperature)
-        action = self.tensor(pick(experience.action, cells))
+        later = experience.cells(times + steps, every_lane)
+        if self.network.memory_width:
+            q, later_q, choosing_q = self.q_along_sequences(starts, lanes, steps, temperature)
+        else:
+            q, later_q, choosing_q = self.q_at_steps(experience.cells(times, lanes), later, temperature)
+        action = self.tensor(pick(experience.action, experience.cells(times, every_lane)))
         with torch.no_grad():
-            next_mask = self.tensor(
-                pick(experience.mask, experience.cells(times + steps.reshape(times.shape), lanes).ravel())
-            )
-            ahead = next_value(next_q, next_choosing_q, next_mask, temperature)
-            target = self.tensor(returns) * settings.reward_scale + self.tensor(weights) * ahead
+            later_value = next_value(later_q, choosing_q, self.tensor(pick(experience.mask, later)), temperature)
+            target = self.tensor(returns * settings.reward_scale) + self.tensor(weights) * later_value
             if settings.munchausen:
-                target += munchausen_bonus(target_q, action, temperature, settings.munchausen)
-        real = self.tensor(steps > 0)
-        return td_loss(chosen(q, action).where(real, target), target, real.float()), q.detach()
+                target += munchausen_bonus(q, action, temperature, settings.munchausen)
+        return td_loss(chosen(q, action), target, self.tensor(steps > 0).float()), q.detach()
 
-    def at_single_steps(self, starts: np.ndarray, lanes: np.ndarray, steps: np.ndarray, temperature: float) -> Any:
-        now, ahead = self.experience.cells(starts[None], lanes), self.experience.cells((starts + steps)[None], lanes)
-        q = self.q_values(self.replay(self.network, now), temperature)
+    def q_at_steps(self, now: np.ndarray, later: np.ndarray, temperature: float) -> tuple[Tensor, Tensor, Tensor]:
+        """Q now, the target network's Q n steps later, and the Q that chooses the action there."""
+        q = self.q_values(self.network(*self.inputs(now[None])), temperature)
         with torch.no_grad():
-            next_q = self.q_values(self.replay(self.target, ahead), temperature)
-            choosing_q = (
-                self.q_values(self.replay(self.network, ahead), temperature) if self.settings.double else next_q
-            )
-            target_q = q.detach()
-            if self.settings.munchausen and not self.settings.xonline:
-                target_q = self.q_values(self.replay(self.target, now), temperature)
-        return q, target_q, next_q, choosing_q
+            inputs = self.inputs(later[None])
+            later_q = self.q_values(self.target(*inputs), temperature)
+            return q, later_q, self.q_values(self.network(*inputs), temperature) if self.settings.double else later_q
 
-    def along_sequences(self, starts: np.ndarray, lanes: np.ndarray, steps: np.ndarray, temperature: float) -> Any:
-        raise NotImplementedError
+    def q_along_sequences(
+        self, starts: np.ndarray, lanes: np.ndarray, steps: np.ndarray, temperature: float
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The same with memory: each network refreshes the stored memory over the burn-in, then runs on."""
+        # Time 0 starts an episode, so repeating it in place of earlier times changes no memory.
+        times = (starts + np.arange(-self.burn_in, self.sequence + self.settings.n_step)[:, None]).clip(min=0)
+        burn_in, cells = np.split(self.experience.cells(times, lanes), [self.burn_in])
+        packed, memory, first = self.inputs(cells)
+        target_memory = memory
+        with torch.no_grad():
+            if self.burn_in:
+                inputs = self.inputs(burn_in)
+                memory, target_memory = self.network(*inputs).memory, self.target(*inputs).memory
+            target_q = self.q_values(self.target(packed, target_memory, first), temperature)
+        q = self.q_values(self.network(packed, memory, first), temperature)
+        later = self.tensor(np.arange(len(steps)) + steps * len(lanes))
+        return q[: len(steps)], target_q[later], (q.detach() if self.settings.double else target_q)[later]
 
     def q_values(self, output: Output, temperature: float) -> Tensor:
-        scores = output.scores * self.settings.xscale
-        if self.settings.xbase == "soft":
-            base = soft_maximum(scores, temperature)
-        elif self.settings.xbase == "mean":
-            legal = output.scores > MASKED
-            base = (scores * legal).sum(1) / legal.sum(1).clamp(min=1)
-        else:
-            base = 0
-        return scores + (output.value - base).unsqueeze(1)
+        """Dueling: the value head gives the soft maximum of Q, and the scores say how far each action falls short."""
+        return output.scores + (output.value - soft_maximum(output.scores, temperature)).unsqueeze(1)

@@ -11,6 +11,7 @@ from allot.agents.agent import Agent, AgentSettings
 from allot.agents.experience import pick
 from allot.agents.losses import chosen, clipped_surrogate, entropy, weighted_mean
 from allot.agents.returns import generalised_advantages
+from allot.agents.sampling import sample_actions
 from allot.agents.schedule import Schedule
 from allot.networks.layers import RunningMoments
 from allot.networks.network import Network
@@ -48,8 +49,8 @@ class PPO(Agent):
     def parts(self) -> dict[str, Any]:
         return super().parts() | {"returns": self.returns}
 
-    def exploration(self, progress: float) -> tuple[float, float]:
-        return 1.0, 0.0
+    def choose(self, scores: np.ndarray, mask: np.ndarray, progress: float) -> np.ndarray:
+        return sample_actions(scores, mask, 1.0, 0.0, self.rng.random((len(mask), 2)))
 
     def update(self, progress: float) -> dict[str, float]:
         cells = self.last_rollout()
@@ -71,7 +72,7 @@ class PPO(Agent):
     def targets(self, cells: np.ndarray) -> Targets:
         experience, settings = self.experience, self.settings
         awaiting = experience.cells(np.array([[experience.time]]), np.arange(settings.envs))
-        values = torch.stack([output.value for output in (*self.outputs, self.replay(self.network, awaiting))])
+        values = torch.stack([output.value for output in (*self.outputs, self.network(*self.inputs(awaiting)))])
         values = values * self.returns.deviation() + self.returns.mean
         reward, terminated, closing = (
             pick(array, cells) for array in (experience.reward, experience.terminated, experience.closing)
@@ -91,7 +92,7 @@ class PPO(Agent):
 
     def loss(self, cells: np.ndarray, targets: Targets, progress: float) -> tuple[Tensor, dict[str, Tensor]]:
         settings, weight = self.settings, targets.weight
-        output = self.replay(self.network, cells)
+        output = self.network(*self.inputs(cells))
         log_policy = output.scores.log_softmax(1)
         log_ratio = chosen(log_policy, targets.action) - targets.log_probability
         policy_loss = clipped_surrogate(log_ratio, targets.advantage, weight, settings.clip)

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from allot.settings import Settings
+from allot.settings import Settings, Share
 
 
 class Schedule(Settings):
@@ -21,3 +21,8 @@ class Schedule(Settings):
 
     def at(self, progress: float) -> float:
         return self.start + (self.end - self.start) * min(progress / self.over, 1.0)
+
+
+class Chance(Schedule):
+    start: Share
+    end: Share

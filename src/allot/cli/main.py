@@ -42,14 +42,21 @@ def run(command: str, overrides: Sequence[str]) -> None:
     if command not in COMMANDS:
         raise UserError(f"There is no command {command!r}.{nearest(command, COMMANDS)}\n{USAGE}")
     import hydra
+    from hydra.core.hydra_config import HydraConfig
     from hydra.errors import HydraException
     from omegaconf import DictConfig, OmegaConf
     from omegaconf.errors import OmegaConfBaseException
 
     def task(config: DictConfig) -> Any:
-        values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-        return import_module(f"allot.cli.{command}").main(values)
+        """A mistake waits until Hydra has returned, so that it prints nothing of its own and a sweep goes on."""
+        try:
+            values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+            return import_module(f"allot.cli.{command}").main(values)
+        except (UserError, OmegaConfBaseException) as error:
+            job = f"job {HydraConfig.get().job.num}: " if sweeping else ""
+            mistakes.append(job + (str(error) if isinstance(error, UserError) else _explain(error, command)))
 
+    mistakes: list[str] = []
     sweeping = bool({"-m", "--multirun"} & set(overrides))
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors then reach this function instead of Hydra's printer
     program, sys.argv = sys.argv, [f"allot {command}", *(_for_hydra(override, sweeping) for override in overrides)]
@@ -59,6 +66,8 @@ def run(command: str, overrides: Sequence[str]) -> None:
         raise UserError(_explain(error, command)) from None
     finally:
         sys.argv = program
+    if mistakes:
+        raise UserError("\n".join(mistakes))
 
 
 def _for_hydra(override: str, sweeping: bool) -> str:
@@ -76,7 +85,7 @@ def _explain(error: Exception, command: str) -> str:
     from omegaconf import MissingMandatoryValue
 
     if isinstance(error, MissingMandatoryValue):
-        return f"{error.full_key}= is needed. For example: {COMMANDS[command].split(':', 1)[1].strip()} {error.full_key}=..."
+        return f"{error.full_key}= is needed, as in: {COMMANDS[command].split(':', 1)[1].strip()}"
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, option = error.missing_cfg_file.rpartition("/")
         return f"{group}={option} is not one of {', '.join(error.options)}.{nearest(option, error.options)}"

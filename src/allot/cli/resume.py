@@ -3,6 +3,7 @@
 from typing import Any
 
 from allot.errors import UserError
+from allot.problems.registry import problem_class
 
 CHANGEABLE = (
     "steps",
@@ -32,6 +33,7 @@ def resumed_config(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, A
                 f"{key} cannot change when a run is resumed; only {', '.join(CHANGEABLE)} can. "
                 "To train on from a policy with other settings, begin a new run with start_from=."
             )
+    problem_class(stored["env"]["name"]).check_stored(stored["env"], {key.removeprefix("env."): None for key in typed})
     for group in ("agent", "curriculum"):
         # A file must not choose code to import, so a class from outside Allot is named again by the user.
         target = stored[group]["_target_"]

@@ -1,9 +1,8 @@
 """`allot train`: from a composed config to the objects of a run."""
 
-import sys
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
@@ -25,22 +24,11 @@ from allot.training.learner import Learner
 from allot.training.run import train
 from allot.training.settings import RunSettings
 
-Part = TypeVar("Part", Agent, Curriculum)
 GROUPS = ("env", "agent", "network", "curriculum")
 
 
 def main(config: dict[str, Any]) -> None:
     hydra = HydraConfig.get()
-    try:
-        _train(config, hydra)
-    except UserError as error:
-        if hydra.mode != RunMode.MULTIRUN:
-            raise
-        print(f"allot: job {hydra.job.num}: {error}", file=sys.stderr)  # Hydra would show only the first, at the end
-        raise UserError("Not every job of the sweep finished.") from None
-
-
-def _train(config: dict[str, Any], hydra: Any) -> None:
     resume, run_dir = config.pop("resume"), config.pop("run_dir")
     config["overrides"] = [override.removeprefix("++") for override in hydra.overrides.task]
     config["choices"] = {group: name for group, name in hydra.runtime.choices.items() if "/" not in group}
@@ -78,7 +66,7 @@ def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
     return Learner(problem, agent_class(agent_settings, network, settings.seed), curriculum, settings)
 
 
-def _class_and_settings(config: dict[str, Any], group: str, base: type[Part]) -> tuple[type[Part], Any]:
+def _class_and_settings(config: dict[str, Any], group: str, base: Any) -> tuple[Any, Any]:
     values = dict(config[group])
     target = values.pop("_target_", None)
     try:

@@ -24,7 +24,7 @@ class Levels(NamedTuple):
         if randomised and not self.can_randomise:
             raise UserError(f"{key}.randomised must be 0: this problem has nothing to randomise.")
         index = self.judged if name is None else self.names.index(name)
-        return Mix(tuple(float(level == index) for level in range(len(self.names))), randomised, phase)
+        return Mix.only(index, len(self.names), randomised, phase)
 
 
 class Curriculum(ABC):

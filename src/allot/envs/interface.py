@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from allot.errors import UserError
+
 # Names one instance: a seed for a generated level, or a row of a user's file.
 TICKET = np.dtype((np.record, [("key", "i8"), ("level", "i8"), ("randomised", "?")]), align=True)
 
@@ -42,6 +44,11 @@ class Observation(NamedTuple):
         )
 
 
+def require_legal_actions(mask: np.ndarray) -> None:
+    if not mask.any(1).all():
+        raise UserError("The environment offers no legal action, in an episode that has not ended.")
+
+
 class Outcome(NamedTuple):
     reward: np.ndarray  # [B] as the problem defines it
     shaped_reward: np.ndarray  # [B] what agents learn from: the same best policy, with credit given sooner
@@ -55,6 +62,10 @@ class Mix:
     level_weights: tuple[float, ...] = (1.0,)
     randomised: float = 0.0
     phase: int = 0  # stamped on episodes as they start, so that older ones do not count for a newer phase
+
+    @classmethod
+    def only(cls, level: int, levels: int, randomised: float = 0.0, phase: int = 0) -> "Mix":
+        return cls(tuple(float(index == level) for index in range(levels)), randomised, phase)
 
 
 EPISODE_ORIGIN = ("lane", "level", "phase")
@@ -70,7 +81,7 @@ class BatchEnv(ABC):
     """B environments that step together. The arrays it exposes are overwritten by the next step.
 
     After an episode ends, its lane shows either the next episode's start (`first`) or, for one step, the ended
-    episode's last observation (`closing`). A closing lane ignores its action, and that step is no transition.
+    episode's last observation (`closing`). A closing lane has a legal slot but ignores it: that step is no transition.
     An episode cut by an outside time limit closes without having terminated: its last observation has a value.
     """
 
@@ -94,11 +105,15 @@ class BatchEnv(ABC):
         episodes, self._finished = np.concatenate([self._running[:0], *self._finished]), []
         return episodes
 
+    def close(self) -> None:  # noqa: B027  (most environments hold nothing to release)
+        """Release worker processes and windows."""
+
+
+class Stream(BatchEnv):
+    """Environments for training, which never run out of episodes."""
+
     @abstractmethod
     def state_dict(self) -> dict[str, Any]: ...
 
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
-
-    def close(self) -> None:  # noqa: B027  (most environments hold nothing to release)
-        """Release worker processes and windows."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from allot.envs.interface import TICKET, BatchEnv, Mix, Outcome, Spec
+from allot.envs.interface import TICKET, BatchEnv, Mix, Outcome, Spec, Stream
 from allot.envs.simulator import LANE, Batch, Simulator, loops_for
 from allot.state import restore, snapshot
 
@@ -45,9 +45,12 @@ class SimulatedEpisodes(BatchEnv):
         self.look()
 
     def step(self, actions: np.ndarray) -> Outcome:
-        outcome = self.make_moves(self.batch.moves[self._lanes, actions])
+        outcome = self.make_moves(self.moves_of(actions))
         self.look()
         return outcome
+
+    def moves_of(self, slots: np.ndarray) -> np.ndarray:
+        return self.batch.moves[self._lanes, slots]
 
     def make_moves(self, moves: np.ndarray) -> Outcome:
         """Step by the problem's own moves, without observing."""
@@ -83,17 +86,8 @@ class SimulatedEpisodes(BatchEnv):
         self._finished.append(episodes)
         self.closing[lanes] = True
 
-    def _arrays(self) -> list[np.ndarray]:
-        return [*self.batch.states, *self.batch[1:], *self.observation, self.first, self.closing, self._running]
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"arrays": snapshot(self._arrays())}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        restore(self._arrays(), state["arrays"])
-
-
-class SimulatedStream(SimulatedEpisodes):
+class SimulatedStream(SimulatedEpisodes, Stream):
     """A lane whose episode ends starts a new training instance at once, drawn as `mix` asks."""
 
     def __init__(self, simulation: Simulation, size: int, seed: int, mix: Mix) -> None:
@@ -108,11 +102,14 @@ class SimulatedStream(SimulatedEpisodes):
         super()._end(lanes)
         self.restart(lanes, draw_tickets(self.simulation, self.mix, len(lanes), self._rng))
 
+    def _arrays(self) -> list[np.ndarray]:
+        return [*self.batch.states, *self.batch[1:], *self.observation, self.first, self._running]
+
     def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"rng": self._rng.bit_generator.state}
+        return {"arrays": snapshot(self._arrays()), "rng": self._rng.bit_generator.state}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
+        restore(self._arrays(), state["arrays"])
         self._rng.bit_generator.state = state["rng"]
 
 

@@ -103,7 +103,9 @@ def loops_for(simulator: Simulator) -> Loops:
             moves = batch.moves[index]
             for slot in range(len(moves)):
                 moves[slot] = ILLEGAL
-            if not batch.lanes[index].over:
+            if batch.lanes[index].over:
+                moves[0] = 0
+            else:
                 observe(_compiled_lane_of(batch.states, index), world, context[index], candidates[index], moves)
             for slot in range(len(moves)):
                 mask[index, slot] = moves[slot] != ILLEGAL

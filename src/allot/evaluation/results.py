@@ -75,8 +75,7 @@ class Results:
             "verdict": self.verdict,
             "policy_minus_rule": {name: difference._asdict() for name, difference in self.differences.items()},
             "metrics": self.metrics,
-            # JSON has no infinity.
-            "rule_parameters": {name: list(map(str, row)) for name, row in self.rules["parameters"].items() if row},
+            "rule_parameters": {name: row for name, row in self.rules["parameters"].items() if row},
             "notes": self.notes,
             "per_instance": {name: episodes[self.metric.name].tolist() for name, episodes in self.episodes.items()},
         }
@@ -89,7 +88,7 @@ def compare(
 ) -> Results:
     episodes = {POLICY: problem.play(policy.act, tickets)}
     for rule in problem.rules:
-        episodes[rule.name] = problem.play_rule(rule.kind, tuple(rules["parameters"][rule.name]), tickets)
+        episodes[rule.name] = problem.play_rule(rule.kind, tuple(rules["parameters"][rule.name].values()), tickets)
     return Results(problem.metric, episodes, rules, (*problem.notes, *notes))
 
 

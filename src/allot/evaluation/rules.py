@@ -8,7 +8,7 @@ from allot.problems.problem import Problem
 class TunedRules(TypedDict):
     """Plain data, saved with the policy."""
 
-    parameters: dict[str, list[float]]
+    parameters: dict[str, dict[str, float]]
     validation: dict[str, float]
     best: str
 
@@ -21,7 +21,7 @@ def tune_rules(problem: Problem) -> TunedRules:
         if len(rule.grid) > 1:
             scores = [metric.merit(problem.play_rule(rule.kind, row, instances.tuning)) for row in rule.grid]
             best = rule.grid[scores.index(max(scores))]
-        parameters[rule.name] = list(best)
+        parameters[rule.name] = dict(zip(rule.parameter_names, best, strict=True))
         validation[rule.name] = metric.mean(problem.play_rule(rule.kind, best, instances.validation))
     best_rule = max(validation, key=lambda name: metric.sign * validation[name])
     return TunedRules(parameters=parameters, validation=validation, best=best_rule)

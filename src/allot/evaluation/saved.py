@@ -8,7 +8,7 @@ from allot.evaluation.results import Results, compare
 from allot.evaluation.rules import TunedRules, tune_rules
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
-from allot.problems.registry import make_problem, overlay
+from allot.problems.registry import make_problem, overlay, problem_class
 
 
 def problem_of(policy: Policy, changes: Mapping[str, Any]) -> Problem:
@@ -20,6 +20,7 @@ def problem_of(policy: Policy, changes: Mapping[str, Any]) -> Problem:
     for given, replaced in (("data", "level"), ("level", "data")):
         if changes.get(given) is not None and replaced in settings:
             settings[replaced] = None
+    problem_class(settings["name"]).check_stored(settings, changes)
     problem = make_problem(**overlay(settings, changes))
     if problem.feature_version != policy.feature_version:
         raise UserError(

@@ -12,6 +12,7 @@ from allot.networks.layers import ImageEncoder, Memory, RunningMoments, linear, 
 from allot.networks.packing import MASKED, Packed
 from allot.settings import Settings
 
+SMALLEST_IMAGE, IMAGE_CHANNELS = 7, 16  # where `conv` is left open
 Width = Annotated[int, Field(ge=1, le=4096, strict=True)]
 WidthOrNone = Annotated[int, Field(ge=0, le=4096, strict=True)]
 
@@ -22,7 +23,7 @@ class NetworkSettings(Settings):
     activation: Literal["relu", "tanh"]
     layer_norm: bool
     gru: WidthOrNone
-    conv: WidthOrNone
+    conv: WidthOrNone | None
     separate_value: bool
     normalise: bool
 
@@ -73,6 +74,9 @@ class Network(nn.Module):
         super().__init__()
         if settings.conv and spec.image is None:
             raise UserError("network.conv needs observations that are a grid or an image. Use network=mlp.")
+        if settings.conv is None:
+            is_image = spec.image is not None and min(spec.image[:2]) >= SMALLEST_IMAGE
+            settings = settings.model_copy(update={"conv": IMAGE_CHANNELS if is_image else 0})
         self.spec, self.settings = spec, settings
         self.normaliser = RunningMoments((spec.context,)) if settings.normalise else None
         self.trunk = Trunk(spec, settings)

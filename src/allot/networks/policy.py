@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from allot import state
-from allot.envs.interface import Observation, Spec
+from allot.envs.interface import Observation, Spec, require_legal_actions
 from allot.networks.network import Network, NetworkSettings, seeded_network
 from allot.networks.packing import pack
 
@@ -30,6 +30,7 @@ class Policy:
     @torch.inference_mode()
     def act(self, observation: Observation, first: ArrayLike = False) -> np.ndarray:
         """The best legal slot for each lane. `first`, one flag or one for each lane, says that an episode starts."""
+        require_legal_actions(observation.mask)
         network, lanes = self.network, len(observation.mask)
         if self._memory is None or len(self._memory) != lanes:
             self._memory = network.empty_memory(lanes)

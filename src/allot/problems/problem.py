@@ -2,19 +2,23 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from allot.envs.interface import BatchEnv, Mix, Observation, Spec
+from allot.envs.interface import BatchEnv, Mix, Observation, Spec, Stream
 from allot.envs.simulated import SimulatedEpisodes, SimulatedStream, Simulation, tickets_for
+from allot.envs.simulator import lane_of
 from allot.errors import UserError
 from allot.settings import Settings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Seeds of generated instances. They depend on no run's `seed`, and the three never meet.
 VALIDATION_SEEDS = range(2**30)
@@ -60,6 +64,7 @@ class Rule:
     name: str
     kind: int
     grid: tuple[tuple[float, ...], ...] = ((),)
+    parameter_names: tuple[str, ...] = ()
 
 
 class Instances(NamedTuple):
@@ -96,7 +101,7 @@ class Problem(ABC):
     def __init__(self, settings: Any) -> None: ...
 
     @abstractmethod
-    def training_envs(self, size: int, seed: int, mix: Mix) -> BatchEnv: ...
+    def training_envs(self, size: int, seed: int, mix: Mix) -> Stream: ...
 
     @abstractmethod
     def episodes(self, tickets: np.ndarray) -> BatchEnv:
@@ -112,6 +117,10 @@ class Problem(ABC):
             return None
         with self.data.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @classmethod  # noqa: B027  (most settings are only numbers)
+    def check_stored(cls, stored: Mapping[str, Any], typed: Mapping[str, Any]) -> None:
+        """Refuse settings from a saved file that would run code, unless the user typed them too."""
 
     def check_for_training(self) -> None:
         """Refuse settings or data that no run could learn from and be judged on."""
@@ -157,6 +166,19 @@ class SimulatedProblem(Problem):
 
     def training_envs(self, size: int, seed: int, mix: Mix) -> SimulatedStream:
         return SimulatedStream(self.simulation, size, seed, mix)
+
+    @abstractmethod
+    def draw(self, figure: "Figure", state: Any) -> None:
+        """The problem's own picture of one instance's state."""
+
+    def image(self, envs: SimulatedEpisodes, lane: int) -> np.ndarray:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from matplotlib.figure import Figure
+
+        canvas = FigureCanvasAgg(Figure((8, 4), layout="constrained"))
+        self.draw(canvas.figure, lane_of(envs.batch.states, lane))
+        canvas.draw()
+        return np.array(canvas.buffer_rgba())[:, :, :3]
 
     def episodes(self, tickets: np.ndarray) -> SimulatedEpisodes:
         return SimulatedEpisodes(self.simulation, tickets)

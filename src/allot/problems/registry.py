@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 PROBLEMS = {
     "scheduling": "allot.problems.scheduling.problem:Scheduling",
+    "gym": "allot.problems.gym.problem:Gym",
 }
 
 

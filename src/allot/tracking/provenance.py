@@ -11,7 +11,7 @@ PACKAGES = ("allot-rl", "torch", "lightning", "mlflow", "hydra-core", "numba", "
 
 
 def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    params = {}
+    params: dict[str, str] = {}
     for key, value in config.items():
         nested = isinstance(value, Mapping) and value
         params |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": str(value)}

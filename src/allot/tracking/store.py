@@ -33,7 +33,6 @@ def open_client(home: Path) -> "MlflowClient":
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     uri = named_uri() or f"sqlite:///{home / 'mlflow.db'}"
-    mlflow.set_tracking_uri(uri)  # artifacts served by a tracking server are found through this global
     with _creation_lock(home):
         return mlflow.MlflowClient(uri)
 

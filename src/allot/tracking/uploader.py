@@ -55,7 +55,9 @@ class Uploader:
         from mlflow.entities import Metric, Param, RunTag
 
         events, end = read_events(self.folder, self.offset)
-        metrics, params, tags = [], {}, {}
+        params: dict[str, str] = {}
+        tags: dict[str, str] = {}
+        metrics = []
         for event in events:
             params |= event.get("params", {})
             tags |= event.get("tags", {})

@@ -1,5 +1,6 @@
 """What happens between iterations: logging, validation, checkpoints and stopping. None of it changes the weights."""
 
+import math
 import signal
 import threading
 import time
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from lightning.pytorch import Callback, LightningModule, Trainer
 
+from allot.errors import NotFiniteError
 from allot.evaluation.results import mean_metrics
 from allot.networks.policy import Policy, weights_of
 from allot.tracking.journal import Journal
@@ -100,6 +102,8 @@ class Validation(IterationCallback):
         learner, problem = self.learner, self.learner.problem
         if self.latest is None or self.latest["step"] != learner.step:
             score = problem.metric.mean(problem.play(learner.policy().act, problem.instances.validation))
+            if not math.isfinite(score):
+                raise NotFiniteError("reward in validation")
             self.latest = {"step": learner.step, "score": score, "weights": weights_of(learner.agent.network)}
             best_rule = learner.rules["validation"][learner.rules["best"]]
             self.journal.metrics(
@@ -153,7 +157,7 @@ class Stop(Callback):
     def _note(self, number: int, frame: object) -> None:
         self.signal = signal.Signals(number)
 
-    def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:
         settings = self.learner.settings
         self.seconds = time.monotonic() - self._started
         out_of_time = settings.max_seconds is not None and self.seconds >= settings.max_seconds

@@ -40,6 +40,7 @@ def train(
                 f"The last good checkpoint is kept in {folder.checkpoints}."
             ) from None
         finally:
+            learner.envs.close()
             if journal.close(status, tracking.patience_seconds):
                 console.print("MLflow has the run" + ("." if named_uri() else ": start `mlflow ui` in this folder."))
             elif tracking.enabled:

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class Scheduling(SimulatedProblem):
         super().check_for_training()
         if self.metric.name != "deadlines_met":
             for key in changed_keys(self.settings, LogSettings.model_fields):
-                raise UserError(f"env.{key} applies only to a job log. Give one as env.data=FILE.csv, or drop the key.")
+                raise UserError(f"env.data=FILE.csv is needed: env.{key} is set, and applies only to a job log.")
 
     def _allocate(self, tickets: np.ndarray) -> State:
         jobs = gpus = 1
@@ -84,14 +85,21 @@ class Scheduling(SimulatedProblem):
                 gpus = max(gpus, most_gpus)
                 jobs = max(jobs, math.ceil(most_gpus * level["jobs"] / level["gpus"] * MOST_JOBS_PER_GPU))
         if self.workload is not None:
-            keys = self.workload.training if anything else tickets["key"][tickets["level"] == self.level]
+            in_training = self.workload.training or self.workload.everything
+            keys = in_training if anything else tickets["key"][tickets["level"] == self.level]
             windows = self.world.windows[keys]
             jobs, gpus = windows["jobs"].max(initial=jobs), windows["gpus"].max(initial=gpus)
         return allocate(len(tickets), jobs, gpus)
 
+    def draw(self, figure: Any, state: State) -> None:
+        from allot.problems.scheduling.picture import draw  # Matplotlib is slow to import
+
+        draw(figure, state)
+
     def solve(self, act: Act) -> tuple[Plan, np.ndarray]:
         assert self.workload is not None
-        rows, episodes = [], []
+        rows: list[tuple[Any, ...]] = []
+        episodes = []
         for envs in self.played(act, tickets_for(self.workload.plans, self.level)):
             rows += plans.placements(envs, self.workload)
             episodes.append(in_lane_order(envs))

@@ -29,6 +29,7 @@ from allot.problems.scheduling.state import (
 METRICS = ("deadlines_met", "cost", "completed", "missed", "unfinished", "invalid_actions", "mean_wait", "utilisation")
 TOLERANCE = 1e-9  # of work: rounding adds no tick
 LONGEST_RUN = 2.0**60
+USUALLY_MET = 0.7  # a rough share of deadlines; it steadies learning and changes no result
 
 
 @kernel
@@ -97,9 +98,13 @@ def step(state: State, world: World, move: int, rng: Rng) -> tuple[float, bool]:
 
 @kernel
 def potential(state: State, world: World) -> float:
-    """The reward to come if nothing more were placed, idle GPUs aside. A placement is then credited at once."""
+    """The reward to come if nothing more were placed, idle GPUs aside. A placement is then credited at once.
+
+    Jobs still to arrive count at their usual worth, so that values do not hang on a number no policy can see.
+    """
     pool, rewards = state.pool, world.rewards
     total = rewards.missed * (pool.jobs - pool.completed - pool.missed)
+    total += USUALLY_MET * rewards.unit * (pool.jobs - pool.arrived)
     for gpu in state.gpus[: pool.gpus]:
         if gpu.job != FREE:
             job = state.jobs[gpu.job]

@@ -22,10 +22,10 @@ JOB = record(
     status="i8", gpu="i8", start="i8", end="i8", log_work="f8",
 )  # fmt: skip
 GPU = record(vram="f8", speed="f8", cost="f8", job="i8", free_at="i8", kind="i8", log_speed="f8", busy_for="f8")
-# Scratch space of `observe`, one for each place in the queue.
+# Scratch space of `observe` and the rules, one for each place in the queue.
 OUTLOOK = record(
     room="f8", work="f8", worth="f8", density="f8", slack="f8", second_slack="f8", best_gpu="i8",
-    reach="f8", per_capacity="f8", load="f8", later_load="f8", shortest_run="f8",
+    reach="f8", per_capacity="f8", load="f8", later_load="f8", shortest_run="f8", shed="?",
 )  # fmt: skip
 LEVEL = record(gpus="i8", jobs="i8", arrival_spread="f8")
 

@@ -1,0 +1,104 @@
+"""Gymnasium environments behind Allot's batch interface."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from allot.envs.interface import BatchEnv, Outcome, Stream
+from allot.envs.spaces import Translator
+from allot.state import restore, snapshot
+
+
+class _GymnasiumLanes(BatchEnv):
+    def __init__(self, translator: Translator, size: int) -> None:
+        super().__init__(translator.spec, size)
+        self.translator = translator
+        self._running["score"] = np.nan  # nothing says what a good return is
+
+    def _account(self, reward: np.ndarray, terminated: np.ndarray, ended: np.ndarray) -> Outcome:
+        running = self._running
+        running["return"] += reward
+        running["steps"] += ~self.closing
+        if ended.any():
+            self._finished.append(running[ended])
+            running["return"][ended] = running["steps"][ended] = 0
+            self.observation.mask[:, 0] |= ended & ~self.observation.mask.any(1)
+        return Outcome(reward, reward, terminated)
+
+
+class GymnasiumStream(_GymnasiumLanes, Stream):
+    """A vector environment that resets a lane in the step after its ending, which is Allot's closing step."""
+
+    def __init__(self, vector: VectorEnv, translator: Translator, seed: int, seeds: range) -> None:
+        super().__init__(translator, vector.num_envs)
+        self.vector, self._seeds = vector, seeds
+        self._rng = np.random.default_rng([seed, 0])
+        self._reset()
+
+    def _reset(self) -> None:
+        seed = int(self._rng.integers(self._seeds.start, self._seeds.stop - self.size))
+        self._show(*self.vector.reset(seed=seed))
+        self.first[:], self.closing[:], self._needs_reset = True, False, False
+
+    def _show(self, observations: Any, infos: dict[str, Any]) -> None:
+        self.observation.context[:] = self.translator.contexts(observations, self.size)
+        self.observation.mask[:] = self.translator.mask(observations, infos)
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        if self._needs_reset:
+            self._reset()
+            return Outcome(np.zeros(self.size), np.zeros(self.size), np.zeros(self.size, np.bool_))
+        observations, reward, terminated, truncated, infos = self.vector.step(self.translator.actions[actions])
+        self._show(observations, infos)
+        ended = terminated | truncated
+        outcome = self._account(np.where(self.closing, 0.0, reward), terminated, ended)
+        self.first[:], self.closing[:] = self.closing, ended
+        return outcome
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"arrays": snapshot([*self.observation, self.first]), "rng": self._rng.bit_generator.state}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """The environments' own state is out of reach, so their episodes are cut short, as by a time limit."""
+        restore([*self.observation, self.first], state["arrays"])
+        self._rng.bit_generator.state = state["rng"]
+        self.closing[:] = self._needs_reset = True
+
+    def close(self) -> None:
+        self.vector.close()
+
+
+class GymnasiumEpisodes(_GymnasiumLanes):
+    """One episode for each seed. Unlike a vector environment, it spends nothing on lanes that have ended."""
+
+    def __init__(self, envs: list[gymnasium.Env], translator: Translator, seeds: list[int], most_steps: int) -> None:
+        super().__init__(translator, len(envs))
+        self.envs, self._most_steps = envs, most_steps
+        for lane, seed in enumerate(seeds):
+            self._show(lane, *envs[lane].reset(seed=seed))
+
+    def _show(self, lane: int, observation: Any, info: dict[str, Any]) -> None:
+        self.observation.context[lane] = self.translator.context(observation)
+        self.observation.mask[lane] = self.translator.mask(observation, info)
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        reward, terminated, truncated = (
+            np.zeros(self.size),
+            np.zeros(self.size, np.bool_),
+            np.zeros(self.size, np.bool_),
+        )
+        for lane in np.flatnonzero(~self.closing).tolist():
+            action = self.translator.actions[actions[lane]]
+            observation, reward[lane], terminated[lane], truncated[lane], info = self.envs[lane].step(action)
+            self._show(lane, observation, info)
+        ended = terminated | truncated | (self._running["steps"] + 1 >= self._most_steps) & ~self.closing
+        outcome = self._account(reward, terminated, ended)
+        self.first[:] = False
+        self.closing |= ended
+        return outcome
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()

@@ -1,0 +1,120 @@
+"""Any Gymnasium environment with discrete actions, as a problem. An instance is a seed for `reset`."""
+
+from collections.abc import Mapping
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any, Literal
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from allot.envs.from_gymnasium import GymnasiumEpisodes, GymnasiumStream
+from allot.envs.interface import Mix, Observation, require_legal_actions
+from allot.envs.spaces import MASK, Translator, with_masks
+from allot.errors import UserError
+from allot.problems.problem import TRAINING_SEEDS, Problem, ProblemSettings, Rule, generated_instances
+
+MOST_EVALUATED_STEPS = 20_000  # of one episode, where the environment has no time limit
+
+
+class GymSettings(ProblemSettings):
+    id: str
+    kwargs: dict[str, Any]
+    keep: list[NonNegativeInt] | None = Field(min_length=1)
+    max_episode_steps: PositiveInt | None
+    vectorise: Literal["auto", "in_process", "workers"]
+
+
+class Gym(Problem):
+    Settings = GymSettings
+    settings: GymSettings
+    lanes = 100
+    rules = (Rule("random", 0),)
+
+    def __init__(self, settings: GymSettings) -> None:
+        self.settings = settings
+        self.instances = generated_instances(0, settings)
+        self._arguments = dict(settings.kwargs)
+        if settings.max_episode_steps is not None:
+            self._arguments["max_episode_steps"] = settings.max_episode_steps
+        try:
+            env = gymnasium.make(settings.id, **self._arguments)
+        except ModuleNotFoundError as error:
+            raise UserError(f"env.id={settings.id}: {error} Install it, or put its folder on PYTHONPATH.") from None
+        except (gymnasium.error.Error, TypeError, ValueError, KeyError) as error:
+            raise UserError(
+                f"Gymnasium could not make env.id={settings.id} with env.kwargs={settings.kwargs}: {error}"
+            ) from None
+        with env:
+            assert env.spec is not None
+            self._registered, self._time_limit = env.spec.id, env.spec.max_episode_steps
+            self.translator = Translator(env.observation_space, env.action_space, settings.keep)
+            observation, info = with_masks(env).reset(seed=0)
+            self.translator.mask(observation, info)  # a mask of the wrong size is refused before a run exists
+            self._masks_in_info = MASK in info
+        self.spec = self.translator.spec
+        if self._time_limit is None:
+            self.notes = (
+                f"{settings.id} has no time limit, so scoring stops an episode at {MOST_EVALUATED_STEPS:,} steps.",
+            )
+
+    @classmethod
+    def check_stored(cls, stored: Mapping[str, Any], typed: Mapping[str, Any]) -> None:
+        """`module:ID` imports a module. When only a file says so, the module must be one about Gymnasium."""
+        module, colon, _ = stored["id"].rpartition(":")
+        if colon and "id" not in typed and "gymnasium" not in _source_of(module):
+            raise UserError(
+                f"This run's environment comes from the module {module}, which is not installed or does not mention "
+                f"Gymnasium. If you trust it, put it on PYTHONPATH and add env.id={stored['id']}"
+            )
+
+    def training_envs(self, size: int, seed: int, mix: Mix) -> GymnasiumStream:
+        vector = self._own_vector_form(size) if self.settings.vectorise == "auto" else None
+        if vector is None:
+            mode = "async" if self.settings.vectorise == "workers" else "sync"
+            arguments: dict[str, Any] = {"wrappers": [with_masks], "disable_env_checker": True, **self._arguments}
+            vector = gymnasium.make_vec(self._registered, size, mode, **arguments)
+        return GymnasiumStream(vector, self.translator, seed, TRAINING_SEEDS)
+
+    def _own_vector_form(self, size: int) -> VectorEnv | None:
+        """The environment's own, if it has one that resets in the next step and keeps the masks."""
+        registered = gymnasium.spec(self._registered)
+        if registered.vector_entry_point is None or registered.additional_wrappers:
+            return None
+        vector = gymnasium.make_vec(self._registered, size, "vector_entry_point", **self._arguments)
+        resets_later = vector.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP) == AutoresetMode.NEXT_STEP
+        if resets_later and (not self._masks_in_info or MASK in vector.reset(seed=0)[1]):
+            return vector
+        vector.close()
+        return None
+
+    def episodes(self, tickets: np.ndarray) -> GymnasiumEpisodes:
+        arguments = self._arguments | {"disable_env_checker": True}
+        envs = [with_masks(gymnasium.make(self._registered, **arguments)) for _ in tickets]
+        return GymnasiumEpisodes(
+            envs, self.translator, tickets["key"].tolist(), self._time_limit or MOST_EVALUATED_STEPS
+        )
+
+    def play_rule(self, kind: int, parameters: tuple[float, ...], tickets: np.ndarray) -> np.ndarray:
+        rng = np.random.default_rng(tickets["key"][0])
+
+        def any_legal_slot(observation: Observation, first: np.ndarray) -> np.ndarray:
+            require_legal_actions(observation.mask)
+            return (observation.mask + rng.random(observation.mask.shape)).argmax(1)
+
+        return self.play(any_legal_slot, tickets)
+
+
+def _source_of(module: str) -> str:
+    """The text of a module and of the packages round it, found without importing any of them."""
+    text, folders = "", None
+    for name in module.split("."):
+        found = PathFinder.find_spec(name, folders)
+        if found is None:
+            return ""
+        if found.origin is not None and found.origin.endswith(".py"):
+            text += Path(found.origin).read_text(encoding="utf-8", errors="replace")
+        folders = list(found.submodule_search_locations or ())
+    return text

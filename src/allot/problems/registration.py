@@ -1,0 +1,46 @@
+"""Allot's problems under Gymnasium ids such as `allot/Scheduling-v0`. Keyword arguments are the `env.*` settings."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from allot.envs.interface import Mix
+from allot.problems.registry import PROBLEMS, make_problem
+
+if TYPE_CHECKING:
+    from allot.envs.to_gymnasium import AllotEnv, AllotVectorEnv
+
+
+def register() -> None:
+    for name in PROBLEMS.keys() - {"gym"}:
+        gymnasium.register(
+            f"allot/{name.title()}-v0",
+            entry_point=f"{__name__}:single",
+            vector_entry_point=f"{__name__}:vector",
+            kwargs={"name": name},
+        )
+
+
+def single(render_mode: str | None = None, **settings: Any) -> "AllotEnv":
+    from allot.envs.to_gymnasium import AllotEnv  # here, because `import allot` must not wait for Numba
+
+    return AllotEnv(*_parts(settings), render_mode)
+
+
+def vector(num_envs: int, render_mode: str | None = None, **settings: Any) -> "AllotVectorEnv":
+    from allot.envs.to_gymnasium import AllotVectorEnv
+
+    return AllotVectorEnv(*_parts(settings), num_envs, render_mode)
+
+
+def _parts(settings: dict[str, Any]) -> tuple[Any, Any, Any]:
+    problem: Any = make_problem(**settings)
+    simulation = problem.simulation
+    if not len(problem.instances.tuning):  # a file too small to split is played whole
+        keys = problem.instances.everything["key"]
+        simulation = replace(simulation, training_keys=(range(keys[0], keys[-1] + 1),) * len(problem.levels))
+    return simulation, Mix.only(problem.level, len(problem.levels)), problem.image
+
+
+single.metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # type: ignore[attr-defined]  # `make` reads it

@@ -1,0 +1,27 @@
+"""A Gantt chart of an episode so far."""
+
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from allot.problems.scheduling.state import COMPLETED, FREE, MISSED, RUNNING, State
+
+COLOURS = {COMPLETED: ("completed", "#2a9d8f"), RUNNING: ("running", "#457b9d"), MISSED: ("missed", "#e76f51")}
+
+
+def draw(figure: Figure, state: State) -> None:
+    pool, axes = state.pool, figure.subplots()
+    jobs = state.jobs[: pool.arrived]
+    for status, (_, colour) in COLOURS.items():
+        shown = jobs[(jobs["status"] == status) & (jobs["gpu"] != FREE)]
+        ends = pool.tick if status == RUNNING else shown["end"] + 1
+        axes.barh(shown["gpu"], ends - shown["start"], 0.7, shown["start"], color=colour, edgecolor="white")
+    never_placed = jobs[(jobs["status"] == MISSED) & (jobs["gpu"] == FREE)]
+    axes.plot(never_placed["end"] + 1, [pool.gpus] * len(never_placed), "x", color=COLOURS[MISSED][1], clip_on=False)
+
+    labels = [f"{gpu.vram:g} GB, {gpu.speed:g}×" for gpu in state.gpus[: pool.gpus]] + ["never placed"]
+    rows = range(pool.gpus, -1, -(pool.gpus // 16 + 1))
+    axes.set_yticks(rows, [labels[row] for row in rows])
+    axes.set(xlabel="tick", xlim=(0, max(pool.tick, 10)), ylim=(pool.gpus + 0.5, -0.5))
+    axes.set_title(f"{pool.completed} completed, {pool.missed} missed, {pool.pending} pending", loc="left")
+    handles = [Patch(color=colour, label=label) for label, colour in COLOURS.values()]
+    figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
