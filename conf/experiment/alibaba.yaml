@@ -6,3 +6,4 @@ env:
   episode_jobs: 32
   deadline_factor: 2 # the log has no deadlines
   max_run_hours: 24 # longer pods are services, not jobs
+steps: 1000000

@@ -1,6 +1,6 @@
 # @package _global_
 # Gymnasium environments are slow to step, so each step is used more often than on Allot's own problems.
-steps: 150000
+steps: 120000
 validate_every: 0.1
 agent:
   envs: 32
@@ -9,7 +9,7 @@ agent:
   batch: 128
   replay: 100000
   learn_from: 1000
-  n_step: 8
+  n_step: 10
   epsilon: { start: 0.5, end: 0.0, over: 0.1 }
   temperature: { start: 0.1, end: 0.01 }
   reward_scale: 0.1

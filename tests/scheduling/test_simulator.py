@@ -161,7 +161,9 @@ def test_offered_slots_are_the_distinct_legal_placements_and_shaping_only_moves_
         legal = {kind(j, g) for j in jobs for g in gpus if j.status == PENDING and simulator.can_take(g, j)}
         assert {kind(jobs[j], gpus[g]) for j, g in offered} == legal
         assert np.isfinite(envs.observation.context).all() and np.isfinite(envs.observation.candidates).all()
-        shaped += envs.step(np.array([random.randrange(mask.sum())])).shaped_reward[0] * envs.simulation.reward_unit
+        shaped += (
+            envs.step(np.array([random.choice(np.flatnonzero(mask))])).shaped_reward[0] * envs.simulation.reward_unit
+        )
     (result,) = envs.finished()
     assert result["invalid_actions"] == 0
     assert shaped == pytest.approx(result["return"])
@@ -185,7 +187,7 @@ def test_jobs_are_invisible_before_they_arrive(content):
         assert np.array_equal(plain.observation.candidates[mask], extended.observation.candidates[mask])
         assert plain.rule_moves(EDF, np.zeros(0)) == extended.rule_moves(EDF, np.zeros(0))
         for envs in (plain, extended):
-            envs.step(mask.sum(1) - 1)
+            envs.step(np.flatnonzero(mask)[-1:])
 
 
 def test_a_short_list_keeps_deferring_and_the_earliest_deadlines_that_can_be_met():

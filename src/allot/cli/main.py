@@ -59,6 +59,8 @@ def run(command: str, overrides: Sequence[str]) -> None:
     mistakes: list[str] = []
     sweeping = bool({"-m", "--multirun"} & set(overrides))
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors then reach this function instead of Hydra's printer
+    # Idle torch threads spin for long by default, and two runs on the same cores then all but stop each other.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     program, sys.argv = sys.argv, [f"allot {command}", *(_for_hydra(override, sweeping) for override in overrides)]
     try:
         hydra.main(str(CONF), command, version_base="1.3")(task)()

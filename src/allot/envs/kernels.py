@@ -70,10 +70,10 @@ def weighted(rng: Rng, weights: Any, count: int) -> int:
 
 
 @kernel
-def bound(features: np.ndarray, rows: int) -> None:
-    """Squeeze the first rows into (-3, 3), keeping order and nearly keeping small values. A vector is one row."""
+def bound(features: np.ndarray) -> None:
+    """Squeeze features into (-3, 3), keeping their order and nearly keeping small values."""
     flat = features.flat
-    for index in range(rows * features.shape[-1]):
+    for index in range(features.size):
         flat[index] /= np.float32(1) + abs(flat[index]) * np.float32(1 / 3)
 
 

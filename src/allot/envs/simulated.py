@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from allot.envs.interface import TICKET, BatchEnv, Mix, Outcome, Spec, Stream
 from allot.envs.simulator import LANE, Batch, Simulator, loops_for
@@ -22,6 +24,10 @@ class Simulation:
     metrics: tuple[str, ...]
     training_keys: tuple[range, ...]  # for each level
     reward_unit: float = 1.0  # a typical reward; agents see rewards in this unit
+
+    @cached_property
+    def key_bounds(self) -> np.ndarray:
+        return np.array([(keys.start, keys.stop) for keys in self.training_keys])
 
 
 class SimulatedEpisodes(BatchEnv):
@@ -71,8 +77,7 @@ class SimulatedEpisodes(BatchEnv):
         self._loops.look(self.batch, self.simulation.world, *self.observation)
 
     def restart(self, lanes: np.ndarray, tickets: np.ndarray) -> None:
-        self.batch.tickets[lanes] = tickets
-        self._loops.restart(self.batch, self.simulation.world, lanes)
+        self._loops.restart(self.batch, self.simulation.world, lanes, tickets)
         self._running["phase"][lanes] = self.mix.phase
         self.first[lanes] = True
         self.closing[lanes] = False
@@ -127,11 +132,24 @@ def tickets_for(keys: range | np.ndarray, level: int) -> np.ndarray:
 
 
 def draw_tickets(simulation: Simulation, mix: Mix, count: int, rng: np.random.Generator) -> np.ndarray:
-    level_draws, key_draws, randomised_draws = rng.random((3, count))
-    shares = np.cumsum(mix.level_weights)
-    tickets = np.empty(count, TICKET)
-    tickets["level"] = levels = shares.searchsorted(level_draws * shares[-1], side="right")
-    starts, sizes = np.array([(keys.start, len(keys)) for keys in simulation.training_keys])[levels].T
-    tickets["key"] = starts + (key_draws * sizes).astype(np.int64)
-    tickets["randomised"] = randomised_draws < mix.randomised
+    tickets = np.zeros(count, TICKET)
+    _fill_tickets(
+        tickets,
+        np.array(mix.level_weights, float),
+        float(mix.randomised),
+        simulation.key_bounds,
+        rng.random((count, 3)),
+    )
     return tickets
+
+
+@njit(cache=True)
+def _fill_tickets(
+    tickets: np.ndarray, weights: np.ndarray, randomised: float, key_bounds: np.ndarray, draws: np.ndarray
+) -> None:
+    shares = weights.cumsum()
+    for index, ticket in enumerate(tickets):
+        ticket.level = (shares <= draws[index, 0] * shares[-1]).sum()
+        start, stop = key_bounds[ticket.level]
+        ticket.key = start + int(draws[index, 1] * (stop - start))
+        ticket.randomised = draws[index, 2] < randomised

@@ -89,8 +89,9 @@ def loops_for(simulator: Simulator) -> Loops:
     """Batch loops round the simulator's kernels, compiled at first use and kept on disk."""
     reset, observe, step, report, rule, potential = simulator
 
-    def restart(batch: Batch, world: Any, chosen: np.ndarray) -> None:
-        for index in chosen:
+    def restart(batch: Batch, world: Any, chosen: np.ndarray, tickets: np.ndarray) -> None:
+        for order, index in enumerate(chosen):
+            batch.tickets[index] = tickets[order]
             state, lane, ticket = _compiled_lane_of(batch.states, index), batch.lanes[index], batch.tickets[index]
             _seed(batch.rngs[index, :1], ticket.key, 0)
             _seed(batch.rngs[index, 1:], ticket.key, 1)

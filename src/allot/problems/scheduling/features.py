@@ -44,28 +44,31 @@ def observe(state: State, world: World, context: np.ndarray, candidates: np.ndar
     candidates[0, :] = 0.0
     candidates[0, 0] = 2.0
 
-    # With too few slots, the earliest deadlines that can be met get them. A placement that cannot finish
-    # only keeps a GPU from idling, so it comes last, and not at all where idling is free.
-    slot = 1
-    for sweep in range(1 if world.rewards.idle == 0 else 2):
-        for place in range(pool.pending):
-            job = state.jobs[state.queue[place]]
-            if slot == len(moves):
-                break
-            if place and _alike(job, state.jobs[state.queue[place - 1]]):
-                continue
-            first_slot, rivals = slot, Rivals(0.0, 0.0, 0.0)
-            for gpu_index in state.free_kinds[:kinds]:
-                gpu = state.gpus[gpu_index]
-                ticks = float(ticks_needed(job, gpu))
-                if (gpu.vram >= job.vram) & ((ticks > state.outlook[place].room) == sweep) & (slot < len(moves)):
-                    if slot == first_slot:
-                        rivals = _rivals(state, place)
-                    moves[slot] = placement(state, state.queue[place], gpu_index)
-                    _describe_placement(state, world, scales, rivals, place, gpu_index, ticks, candidates[slot])
-                    slot += 1
-    bound(context, 1)
-    bound(candidates, slot)
+    # Placements that finish fill the slots from the front, earliest deadline first. One that cannot finish only
+    # keeps a GPU from idling: it takes a slot from the back while any is left, and none where idling is free.
+    front, back = 1, len(moves)
+    for place in range(pool.pending):
+        job = state.jobs[state.queue[place]]
+        if front == len(moves):
+            break
+        if place and _alike(job, state.jobs[state.queue[place - 1]]):
+            continue
+        rivals, described = Rivals(0.0, 0.0, 0.0), False
+        for gpu_index in state.free_kinds[:kinds]:
+            gpu = state.gpus[gpu_index]
+            ticks = float(ticks_needed(job, gpu))
+            finishes = ticks <= state.outlook[place].room
+            has_slot = (front < back) & (world.rewards.idle != 0) | finishes & (front < len(moves))
+            if has_slot & (gpu.vram >= job.vram):
+                if not described:
+                    rivals, described = _rivals(state, place), True
+                slot = front if finishes else back - 1
+                front, back = front + finishes, back - (not finishes)
+                moves[slot] = placement(state, state.queue[place], gpu_index)
+                _describe_placement(state, world, scales, rivals, place, gpu_index, ticks, candidates[slot])
+    bound(context)
+    bound(candidates[:front])
+    bound(candidates[max(front, back) :])
 
 
 @kernel

@@ -34,7 +34,7 @@ class State(NamedTuple):
     pool: Record  # POOL
     jobs: np.ndarray  # JOB, in arrival order
     gpus: np.ndarray  # GPU
-    queue: np.ndarray  # the pending jobs' indices, by deadline
+    queue: np.ndarray  # the pending jobs' indices, by deadline; unsigned indices need no check for wrapping round
     outlook: np.ndarray  # OUTLOOK
     free_kinds: np.ndarray  # more scratch space: one free GPU of each kind
 
@@ -62,7 +62,7 @@ def allocate(lanes: int, jobs: int, gpus: int) -> State:
         np.zeros(lanes, POOL),
         np.zeros((lanes, jobs), JOB),
         np.zeros((lanes, gpus), GPU),
-        np.zeros((lanes, jobs), np.int64),
+        np.zeros((lanes, jobs), np.uint32),
         np.zeros((lanes, jobs), OUTLOOK),
-        np.zeros((lanes, gpus), np.int64),
+        np.zeros((lanes, gpus), np.uint32),
     )

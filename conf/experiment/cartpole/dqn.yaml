@@ -1,0 +1,4 @@
+# @package _global_
+steps: 100000
+agent:
+  n_step: 12

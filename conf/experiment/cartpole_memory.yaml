@@ -1,0 +1,15 @@
+# @package _global_
+# Balance a pole without seeing velocities. What each agent needs is in cartpole_memory/.
+defaults:
+  - _self_
+  - optional cartpole_memory: ${agent}
+  - override /env: gym
+
+env:
+  id: CartPole-v1
+  keep: [0, 2] # position and angle
+network:
+  gru: 32
+  hidden: [32]
+  normalise: true
+  separate_value: false

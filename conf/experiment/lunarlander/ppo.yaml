@@ -1,0 +1,7 @@
+# @package _global_
+steps: 350000
+agent:
+  discount: 0.999
+  gae_lambda: 0.98
+network:
+  normalise: true
