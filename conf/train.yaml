@@ -8,6 +8,7 @@ defaults:
   - env: scheduling
   - optional tuned: ${env}_${agent} # what this agent needs on this problem
   - experiment: null
+  - optional tuned@_global_: ${experiment}_${agent} # and in this experiment
 
 seed: 0
 steps: 1000000 # decisions, summed over all environments

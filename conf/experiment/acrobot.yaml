@@ -1,8 +1,6 @@
 # @package _global_
-# Swing up a double pendulum. What each agent needs is in acrobot/.
+# Swing up a double pendulum. Each agent's settings are in tuned/.
 defaults:
-  - _self_
-  - optional acrobot: ${agent}
   - override /env: gym
 
 env:

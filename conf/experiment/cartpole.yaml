@@ -1,8 +1,6 @@
 # @package _global_
-# Balance a pole. What each agent needs is in cartpole/.
+# Balance a pole. Each agent's settings are in tuned/.
 defaults:
-  - _self_
-  - optional cartpole: ${agent}
   - override /env: gym
 
 env:

@@ -1,8 +1,6 @@
 # @package _global_
-# Balance a pole without seeing velocities. What each agent needs is in cartpole_memory/.
+# Balance a pole without seeing velocities. Each agent's settings are in tuned/.
 defaults:
-  - _self_
-  - optional cartpole_memory: ${agent}
   - override /env: gym
 
 env:

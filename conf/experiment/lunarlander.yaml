@@ -1,8 +1,6 @@
 # @package _global_
-# Land a craft. It needs Box2D: pip install '.[box2d]'. What each agent needs is in lunarlander/.
+# Land a craft. It needs Box2D: pip install '.[box2d]'. Each agent's settings are in tuned/.
 defaults:
-  - _self_
-  - optional lunarlander: ${agent}
   - override /env: gym
 
 env:

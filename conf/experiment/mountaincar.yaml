@@ -1,8 +1,6 @@
 # @package _global_
-# Rock a car out of a valley. What each agent needs is in mountaincar/.
+# Rock a car out of a valley. Each agent's settings are in tuned/.
 defaults:
-  - _self_
-  - optional mountaincar: ${agent}
   - override /env: gym
 
 env:
