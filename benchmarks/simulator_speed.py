@@ -1,4 +1,7 @@
-"""Decisions a second of a simulator with its observations, on one core: python -m benchmarks.simulator_speed [PROBLEM]"""
+"""Decisions a second of a simulator with its observations, on one core.
+
+python -m benchmarks.simulator_speed [PROBLEM]
+"""
 
 import statistics
 import sys

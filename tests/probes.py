@@ -11,6 +11,7 @@ class Probe(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
+        assert seed is None or seed < 2**32, "NumPy's older generators would refuse this seed"
         self.time = 0
         return self.start()
 
@@ -73,7 +74,7 @@ class Strict(Probe):
             self.legal[self.np_random.choice(4, 2, p=[0.1, 0.3, 0.3, 0.3])] = 1
         if self.masks == "key":
             return {"observation": self.seen(self.time), "action_mask": self.legal}, {}
-        return self.seen(self.time), {"action_mask": self.legal} if self.masks == "info" else {}
+        return self.seen(self.time), {"action_mask": self.legal.tolist()} if self.masks == "info" else {}
 
     def step(self, action):
         assert self.legal[action], "illegal action"

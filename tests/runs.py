@@ -56,7 +56,9 @@ def allot(line, *more):
 def start_allot(line, **environment):
     command = [sys.executable, "-c", "from allot.cli.main import main; main()", *line.split()]
     environment = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1"} | environment
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment)
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment, process_group=0
+    )
 
 
 def same_weights(one, other):

@@ -1,2 +1,4 @@
 # @package _global_
 steps: 60000
+agent:
+  entropy: { start: 0.01 }

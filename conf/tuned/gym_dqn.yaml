@@ -1,6 +1,6 @@
 # @package _global_
 # Gymnasium environments are slow to step, so each step is used more often than on Allot's own problems.
-steps: 120000
+steps: 150000
 validate_every: 0.1
 agent:
   envs: 32

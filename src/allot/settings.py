@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from allot.errors import UserError
 
@@ -13,6 +13,16 @@ _PACKAGE = Path(__file__).parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"  # installed, or a checkout
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _as_column(value: Any) -> Any:
+    if value is True:
+        raise ValueError("give a column's name, null to recognise usual names, or false to use none")
+    return "" if value is False else value
+
+
+# A column's name; None recognises the usual names; "" (typed as false) uses no column.
+ColumnName = Annotated[str | None, BeforeValidator(_as_column)]
 
 
 class Settings(BaseModel):

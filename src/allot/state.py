@@ -34,6 +34,8 @@ def _bytes_of(array: np.ndarray) -> np.ndarray:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that replaces `path` in one step: a kill or a full disk leaves the old file whole."""
+    if path.exists() and not path.is_file():
+        raise UserError(f"Could not write {path}: it is a folder or a device. Name a file.")
     partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -114,7 +114,7 @@ assert not {{"lightning", "mlflow", "pandas", "matplotlib"}} & set(sys.modules)"
         ("train env.tick_seconds=5", "applies only to a job log"),
         ("train env.data=nowhere.csv", "nowhere.csv"),
         (f"train env.data={EXAMPLE}", "too small to train on"),
-        ("train experiment=chronus", "env.data=FILE.csv is needed"),
+        ("train experiment=chronus", "given as env.data=FILE.csv"),
         ("train env=gym env.id=Pendulum-v1", r"action space Box\(-2.0"),
         ("train env=gym env.id=CartPol-v1", "CartPole"),
         ("train env=gym env.id=nomodule:X-v0", "nomodule"),
@@ -124,6 +124,11 @@ assert not {{"lightning", "mlflow", "pandas", "matplotlib"}} & set(sys.modules)"
         ("train resume=nowhere", "not a run folder"),
         ("train start_from=nowhere", "no policy at nowhere"),
         ("train steps=[", "Could not read"),
+        ("train agent=null", "Leave it out"),
+        ("train seed=1,2", "Add -m"),
+        ("train env=gym network.candidate_width=7", "does nothing here"),
+        ("evaluate policy=null", "policy=None"),
+        ("solve policy=p.pt input=a.csv out=p.pt", "could destroy a policy"),
         ("evaluate", "policy= is needed"),
         ("evaluate policy=nowhere", "no policy at nowhere"),
         (f"evaluate policy={EXAMPLE}", "not an Allot policy"),
@@ -139,6 +144,22 @@ def test_a_mistake_gets_one_message_and_leaves_nothing_behind(line, message, cap
     with pytest.raises(SystemExit, match=message):
         main(line.split())
     assert capsys.readouterr().err == "" and not list(Path().iterdir())
+
+
+def test_solve_and_evaluate_refuse_what_cannot_work(run):
+    for line, message in (
+        (f"solve policy={run} input={EXAMPLE} out=.", "is a folder"),
+        (f"solve policy={run} input={EXAMPLE} env.gpus.count=1", "only to a job log"),
+        (f"evaluate policy={run} env.tick_seconds=9", "only to a job log"),
+    ):
+        with pytest.raises(UserError, match=message):
+            allot(line)
+
+
+def test_a_nan_in_the_test_episodes_is_no_result():
+    allot("train env=gym env.id=Poisoned-v0 agent=ppo agent.envs=2 steps=100 env.test_instances=2 run_dir=run")
+    with pytest.raises(UserError, match="not finite on instance 0"):
+        allot("evaluate policy=run env.kwargs.after=2")
 
 
 def test_evaluate_keeps_off_a_runs_own_results(run):
@@ -187,4 +208,4 @@ def test_a_paired_interval_on_paper():
 def test_the_verdict_says_when_a_rule_wins(policy, higher_is_better, verdict):
     scores = {"policy": policy, "a": [5, 15, 25], "b": [10, 20, 30]}
     episodes = {name: np.array(values, [("return", float)]) for name, values in scores.items()}
-    assert verdict in Results(Metric("return", higher_is_better), episodes, {"best": "a"}, ()).verdict
+    assert verdict in Results(Metric("return", higher_is_better), episodes, {"best": "a"}, (), None).verdict

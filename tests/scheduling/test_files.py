@@ -134,9 +134,9 @@ def test_windows_of_a_log(tmp_path):
         return workload.windows[rows][["first_job", "jobs"]].tolist()
 
     assert spans(workload.training) == [(first, 3) for first in range(10)] + [(10, 2), (11, 1)]
-    assert spans(workload.validation) == [(12, 3), (15, 1)]
-    assert spans(workload.test) == [(16, 3), (19, 1)]
-    assert spans(workload.everything) == [(first, 3) for first in range(0, 18, 3)] + [(18, 2)]
+    assert spans(workload.validation) == [(12, 2), (14, 2)]
+    assert spans(workload.test) == [(16, 2), (18, 2)]
+    assert spans(workload.everything) == [(0, 2)] + [(first, 3) for first in range(2, 20, 3)]
     assert spans(workload.plans) == [(0, 20)]
     assert (workload.windows["first_tick"] == 2 * workload.windows["first_job"]).all()
     assert (workload.windows["tick_limit"] == NO_LIMIT).all()

@@ -254,3 +254,11 @@ def test_rules_on_the_reference_sets():
         returns = problem.play_rule(EDF, (), problem.instances.everything)["return"]
         assert returns.tolist() == pytest.approx([expected[name] for name in problem.workload.window_ids], abs=1e-3)
         assert problem.play_rule(*composite, problem.instances.everything)["return"].mean() >= tuned
+
+
+def test_a_randomised_instance_from_a_file_differs_each_time():
+    problem = Scheduling(
+        DEFAULTS, workload_from_scenarios([EPISODES[0]["scenario"] | {"scenario_id": name} for name in "abc"])
+    )
+    jobs = problem.training_envs(20, 0, Mix.only(problem.level, 4, randomised=1.0)).batch.states.jobs
+    assert len(np.unique(jobs["deadline"], axis=0)) > 10

@@ -48,7 +48,7 @@ def test_two_halves_equal_the_whole(agent, network):
         assert series("whole", name) == series("halves", name)
 
 
-@pytest.mark.parametrize(("agent", "stop"), [("dqn", signal.SIGINT), ("ppo", signal.SIGTERM), ("dqn", signal.SIGKILL)])
+@pytest.mark.parametrize(("agent", "stop"), [("ppo", signal.SIGTERM), ("dqn", signal.SIGKILL)])
 def test_a_signal_loses_nothing(agent, stop):
     settings = f"{TINY[agent]} steps=6400 checkpoint_every=640 validate_every=640 tracking.enabled=false"
     process = start_allot(f"train {settings} run_dir=stopped")
@@ -104,6 +104,23 @@ def test_the_first_command_can_be_repeated_with_resume():
     assert Policy.load(f"run/{FINAL}").step == 64
     allot(f"train {TINY['ppo']} resume=run max_seconds=null")
     assert Policy.load(f"run/{FINAL}").step == 2048
+
+
+def test_a_resume_cannot_go_backwards_and_keeps_its_threads():
+    allot(f"train {TINY['ppo']} run_dir=run steps=256")
+    with pytest.raises(UserError, match="is behind the run"):
+        allot("train resume=run steps=100")
+    allot("train resume=run hardware=cpu")
+    assert RunFolder(Path("run")).load_config()["hardware"] == {"device": "cpu", "threads": 1}
+
+
+def test_ctrl_c_at_a_terminal_reaches_workers_and_still_saves():
+    settings = "env=gym env.vectorise=workers agent=ppo agent.envs=2 steps=99999 checkpoint_every=256"
+    process = start_allot(f"train {settings} tracking.enabled=false run_dir=run")
+    wait_for("run/checkpoints/resume.pt", process)
+    os.killpg(process.pid, signal.SIGINT)
+    output = process.communicate()[0]
+    assert process.returncode == 130 and "resume=run" in output and "Traceback" not in output
 
 
 def test_changed_data_is_refused():

@@ -7,17 +7,24 @@ from allot.cli.policies import load_policy
 from allot.errors import UserError
 from allot.evaluation.saved import evaluate
 from allot.evaluation.terminal import make_console, print_notes, print_results
+from allot.settings import Settings
 from allot.training.folder import RunFolder
 
 
+class EvaluateSettings(Settings):
+    policy: str
+    out: str | None
+    env: dict[str, Any]
+
+
 def main(config: dict[str, Any]) -> None:
+    config = EvaluateSettings.checked(config).model_dump()
     out = None if config["out"] is None else Path(config["out"]).expanduser()
     if out is not None and RunFolder(out).checkpoints.is_dir():
         raise UserError(f"out={out} is a run folder, whose results.json would be lost. Choose another folder.")
-    results = evaluate(load_policy(config["policy"]), config["env"])
+    results = evaluate(load_policy(config["policy"]), config["env"], out)
     console = make_console()
     print_notes(console, results.notes)
     print_results(console, results)
     if out is not None:
-        results.write(out)
-        console.print(f"\nresults.json is in {out}")
+        console.print(f"\nThe results are in {out}")

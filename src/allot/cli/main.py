@@ -74,6 +74,8 @@ def run(command: str, overrides: Sequence[str]) -> None:
 
 def _for_hydra(override: str, sweeping: bool) -> str:
     key, equals, value = override.partition("=")
+    if value == "null" and key and (CONF / key).is_dir():
+        raise UserError(f"{key}=null chooses nothing. Leave it out for the default.")
     is_plain_path = key in PATH_KEYS and value not in ("null", "") and value[0] not in "'\"" and "${" not in value
     if is_plain_path and not (sweeping and "," in value):
         value = "'" + value.replace("'", "\\'") + "'"  # Hydra's grammar gives brackets and commas a meaning
@@ -93,6 +95,8 @@ def _explain(error: Exception, command: str) -> str:
         return f"{group}={option} is not one of {', '.join(error.options)}.{nearest(option, error.options)}"
     if isinstance(error, OverrideParseException):
         return f"Could not read {error.override.lstrip('+')!r}. Write KEY=VALUE, with special characters in quotes."
+    if ambiguous := re.search(r"Ambiguous value for argument '\+*(.+)'", str(error)):
+        return f"{ambiguous[1]} has several values. Add -m to run each, or write a list as [a,b]."
     if unknown := re.search(r"Could not override '([^']+)'", str(error)):
         known = [*yaml.safe_load((CONF / f"{command}.yaml").read_text()), *(group.name for group in CONF.iterdir())]
         return f"{unknown[1]} is not a setting of `allot {command}`.{nearest(unknown[1], set(known) - {unknown[1]})}"

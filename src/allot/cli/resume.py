@@ -24,7 +24,7 @@ def resumed_config(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, A
     typed = {override.lstrip("+~").partition("=")[0] for override in given["overrides"]} - {"resume"}
     for key in sorted(typed):
         if key in CHANGEABLE or key.startswith("hardware."):
-            *parents, name = key.split(".")
+            *parents, name = ("hardware.device" if key == "hardware" else key).split(".")
             _lookup(stored, parents)[name] = _lookup(given, [*parents, name])
             continue
         path = ["choices", key] if key in given["choices"] else key.split(".")

@@ -12,12 +12,24 @@ from allot.evaluation.results import mean_metrics
 from allot.evaluation.saved import problem_of
 from allot.evaluation.terminal import make_console, print_notes
 from allot.problems.problem import Plan
+from allot.settings import Settings
+
+
+class SolveSettings(Settings):
+    policy: str
+    input: str
+    out: str
+    log: str | None
+    env: dict[str, Any]
 
 
 def main(config: dict[str, Any]) -> None:
+    config = SolveSettings.checked(config).model_dump()
     paths = {key: Path(config[key]).expanduser() for key in ("input", "out", "log") if config[key] is not None}
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise UserError("input=, out= and log= must be different files.")
+    if any(paths[key].suffix == ".pt" for key in paths.keys() - {"input"}):
+        raise UserError("out= and log= are CSV files. Writing to a .pt file could destroy a policy.")
     if "data" in config["env"]:
         raise UserError("`allot solve` reads input=. Leave out env.data.")
     policy = load_policy(config["policy"])

@@ -10,7 +10,7 @@ from allot.tracking.uploader import upload
 
 
 def main(config: dict[str, Any]) -> None:
-    folder = Path(config["run"]).expanduser()
+    folder = Path(str(config["run"])).expanduser()
     if not (folder / JOURNAL).is_file():
         raise UserError(f"run={folder} is not a run folder: it has no {JOURNAL}.")
     trainer_gone = threading.Event()

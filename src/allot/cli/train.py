@@ -17,7 +17,7 @@ from allot.evaluation.saved import check_fit
 from allot.evaluation.terminal import make_console
 from allot.networks.network import Network, NetworkSettings, seeded_network
 from allot.problems.problem import Problem
-from allot.problems.registry import make_problem
+from allot.problems.registry import changed_keys, make_problem
 from allot.training.folder import RunFolder
 from allot.training.hardware import move_to_hardware
 from allot.training.learner import Learner
@@ -37,8 +37,13 @@ def main(config: dict[str, Any]) -> None:
         folder = _new_folder(run_dir, config, hydra)
     else:
         folder = RunFolder(Path(resume).expanduser())
-        config, saved = resumed_config(folder.load_config(), config), folder.load_state()
+        stored, saved = folder.load_config(), folder.load_state()
+        stored_steps, config = stored["steps"], resumed_config(stored, config)
         learner = build_learner(config, resuming=saved is not None)
+        if saved and learner.settings.steps < min(saved["learner"]["step"], stored_steps):
+            raise UserError(
+                f"steps={learner.settings.steps} is behind the run, which is at {saved['learner']['step']:,}."
+            )
         if learner.problem.data_hash != config["data_hash"]:
             raise UserError(f"env.data={learner.problem.data} is not the file this run was started on.")
     if learner.problem.data is not None:
@@ -56,7 +61,10 @@ def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
     network_settings = NetworkSettings.checked(config["network"], "network")
 
     problem = make_problem(**config["env"])
+    problem.refuse_idle(changed_keys(problem.settings))
     problem.check_for_training()
+    if "network.candidate_width" in str(config.get("overrides")) and not problem.spec.features:
+        raise UserError("network.candidate_width does nothing here: this problem's actions have no features.")
     network = seeded_network(problem.spec, network_settings, settings.seed)
     if settings.start_from is not None and not resuming:
         _take_weights(network, settings.start_from, problem)

@@ -18,11 +18,13 @@ class Phase(Settings):
 
 
 class PhasesSettings(Settings):
-    phases: dict[str, Phase] = Field(min_length=1)
+    phases: dict[str, Phase] = Field(default_factory=dict)
     gate_episodes: PositiveInt
 
     @model_validator(mode="after")
     def _only_the_last_is_endless(self) -> Self:
+        if not self.phases:
+            raise ValueError("this problem has no curriculum.phases; use curriculum=fixed")
         for index, (name, phase) in enumerate(self.phases.items(), 1):
             endless = phase.steps is None and phase.gate is None
             if endless and index < len(self.phases):

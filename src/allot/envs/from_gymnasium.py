@@ -1,5 +1,6 @@
 """Gymnasium environments behind Allot's batch interface."""
 
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
@@ -67,7 +68,9 @@ class GymnasiumStream(_GymnasiumLanes, Stream):
         self.closing[:] = self._needs_reset = True
 
     def close(self) -> None:
-        self.vector.close()
+        """A worker may have died with the error that ended the run; that error is the one to show."""
+        with suppress(OSError, EOFError):
+            self.vector.close()
 
 
 class GymnasiumEpisodes(_GymnasiumLanes):

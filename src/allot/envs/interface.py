@@ -12,8 +12,8 @@ import numpy as np
 
 from allot.errors import UserError
 
-# Names one instance: a seed for a generated level, or a row of a user's file.
-TICKET = np.dtype((np.record, [("key", "i8"), ("level", "i8"), ("randomised", "?")]), align=True)
+# Names one instance: a seed for a generated level, or a row of a user's file. Salt changes only its chance events.
+TICKET = np.dtype((np.record, [("key", "i8"), ("level", "i8"), ("randomised", "?"), ("salt", "i8")]), align=True)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def require_legal_actions(mask: np.ndarray) -> None:
 class Outcome(NamedTuple):
     reward: np.ndarray  # [B] as the problem defines it
     shaped_reward: np.ndarray  # [B] what agents learn from: the same best policy, with credit given sooner
-    terminated: np.ndarray  # [B] the problem's own ending: nothing follows
+    terminated: np.ndarray  # [B] the problem's own ending, or that of a stage: no later reward counts
 
 
 @dataclass(frozen=True)

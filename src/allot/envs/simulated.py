@@ -63,10 +63,11 @@ class SimulatedEpisodes(BatchEnv):
         self._loops.advance(self.batch, self.simulation.world, moves)
         lanes = self.batch.lanes
         ended = lanes["over"] & ~self.closing
+        terminated = lanes["cut"] & ~self.closing
         self.first[:] = False
         if ended.any():
             self._end(ended.nonzero()[0])
-        return Outcome(lanes["reward"], lanes["shaped_reward"] / self.simulation.reward_unit, ended)
+        return Outcome(lanes["reward"], lanes["shaped_reward"] / self.simulation.reward_unit, terminated)
 
     def rule_moves(self, kind: int, parameters: np.ndarray) -> np.ndarray:
         moves = np.zeros(self.size, np.int64)
@@ -153,3 +154,5 @@ def _fill_tickets(
         start, stop = key_bounds[ticket.level]
         ticket.key = start + int(draws[index, 1] * (stop - start))
         ticket.randomised = draws[index, 2] < randomised
+        if stop - start < 2**32:  # so few that each is met often, and should not bring the same luck every time
+            ticket.salt = int(draws[index, 2] * 2**40)

@@ -14,12 +14,17 @@ from numba.extending import intrinsic
 
 from allot.envs.kernels import ILLEGAL, OPTIONS, Rng, kernel, record
 
-LANE = record(reward="f8", shaped_reward="f8", total="f8", potential="f8", steps="i8", score="f8", over="?")
+LANE = record(reward="f8", shaped_reward="f8", total="f8", potential="f8", steps="i8", score="f8", over="?", cut="?")
 
 
 @kernel
 def no_potential(state: Any, world: Any) -> float:
     return 0.0
+
+
+@kernel
+def one_stage(state: Any) -> int:
+    return 0
 
 
 class Simulator(NamedTuple):
@@ -35,6 +40,7 @@ class Simulator(NamedTuple):
     report: Callable[..., float]  # (state, world, metrics) -> score from 0 to 1
     rule: Callable[..., int]  # (state, world, kind, parameters, rng) -> move
     potential: Callable[..., float] = no_potential  # (state, world) -> reward already certain; shapes learning only
+    stage: Callable[..., int] = one_stage  # (state) -> a number; when it changes, returns end but memory goes on
 
 
 class Batch(NamedTuple):
@@ -87,14 +93,14 @@ def _seed(rng: Rng, key: int, stream: int) -> None:
 @cache
 def loops_for(simulator: Simulator) -> Loops:
     """Batch loops round the simulator's kernels, compiled at first use and kept on disk."""
-    reset, observe, step, report, rule, potential = simulator
+    reset, observe, step, report, rule, potential, stage = simulator
 
     def restart(batch: Batch, world: Any, chosen: np.ndarray, tickets: np.ndarray) -> None:
         for order, index in enumerate(chosen):
             batch.tickets[index] = tickets[order]
             state, lane, ticket = _compiled_lane_of(batch.states, index), batch.lanes[index], batch.tickets[index]
-            _seed(batch.rngs[index, :1], ticket.key, 0)
-            _seed(batch.rngs[index, 1:], ticket.key, 1)
+            _seed(batch.rngs[index, :1], ticket.key + ticket.salt, 0)
+            _seed(batch.rngs[index, 1:], ticket.key + ticket.salt, 1)
             reset(state, world, ticket, batch.rngs[index, :1])
             lane.total, lane.steps, lane.over = 0.0, 0, False
             lane.potential = potential(state, world)
@@ -117,9 +123,11 @@ def loops_for(simulator: Simulator) -> Loops:
             lane.reward = lane.shaped_reward = 0.0
             if lane.over:
                 continue
+            stage_before = stage(state)
             lane.reward, lane.over = step(state, world, moves[index], batch.rngs[index, :1])
             ahead = 0.0 if lane.over else potential(state, world)
-            lane.shaped_reward = lane.reward + ahead - lane.potential
+            lane.cut = lane.over or stage(state) != stage_before
+            lane.shaped_reward = lane.reward + (0.0 if lane.cut else ahead) - lane.potential
             lane.potential = ahead
             lane.total += lane.reward
             lane.steps += 1

@@ -17,22 +17,24 @@ MOST_OBSERVED = 2**22  # numbers in one observation
 
 
 class MaskInInfo(gymnasium.Wrapper):
-    """Copies `action_masks()` into the info, where vector environments pass it along."""
+    """Puts the mask into the info as an array, the one form that vector environments pass along."""
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        super().__init__(env)
+        self._action_masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(**arguments)
-        return observation, self._with_mask(info)
+        return observation, self.with_mask(info)
 
     def step(self, action: Any) -> Any:
         *step, info = self.env.step(action)
-        return *step, self._with_mask(info)
+        return *step, self.with_mask(info)
 
-    def _with_mask(self, info: dict[str, Any]) -> dict[str, Any]:
-        return info | {MASK: np.asarray(self.env.get_wrapper_attr("action_masks")(), np.bool_)}
-
-
-def with_masks(env: gymnasium.Env) -> gymnasium.Env:
-    return MaskInInfo(env) if env.has_wrapper_attr("action_masks") else env
+    def with_mask(self, info: dict[str, Any]) -> dict[str, Any]:
+        """The rest of the info is dropped: merging it across lanes can cost more than the step."""
+        mask = self._action_masks() if self._action_masks else info.get(MASK)
+        return {} if mask is None else {MASK: np.asarray(mask, np.bool_)}
 
 
 class Translator:

@@ -77,8 +77,9 @@ class AllotVectorEnv(VectorEnv):
             raise gymnasium.error.InvalidAction(
                 f"Actions run from 0 to {self.simulation.spec.slots - 1}; got {actions}."
             )
+        closed = self.lanes.closing.copy()
         outcome = self.lanes.make_moves(self.lanes.moves_of(actions))
-        return outcome.reward.copy(), outcome.terminated, self.lanes.finished()
+        return outcome.reward.copy(), self.lanes.closing & ~closed, self.lanes.finished()
 
     def look(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         self.lanes.look()

@@ -9,6 +9,7 @@ import numpy as np
 
 from allot import state
 from allot.envs.interface import EPISODE_ORIGIN
+from allot.errors import UserError
 from allot.evaluation.rules import TunedRules
 from allot.evaluation.statistics import Difference, paired_difference
 from allot.networks.policy import Policy
@@ -23,6 +24,9 @@ class Results:
     episodes: dict[str, np.ndarray]  # of the policy and of each rule, instance by instance
     rules: TunedRules
     notes: tuple[str, ...]
+    tickets: np.ndarray
+    groups: np.ndarray | None = None  # a label for each instance
+    grouped_by: str = ""
 
     @property
     def instances(self) -> int:
@@ -41,6 +45,21 @@ class Results:
     @cached_property
     def metrics(self) -> dict[str, dict[str, float]]:
         return {name: mean_metrics(episodes) for name, episodes in self.episodes.items()}
+
+    def by_group(self) -> dict[str, "Results"]:
+        if self.groups is None:
+            return {}
+        chosen = {str(label): self.groups == label for label in np.unique(self.groups)}
+        return {
+            label: Results(
+                self.metric,
+                {name: rows[members] for name, rows in self.episodes.items()},
+                self.rules,
+                (),
+                self.tickets[members],
+            )
+            for label, members in chosen.items()
+        }
 
     @property
     def verdict(self) -> str:
@@ -79,6 +98,11 @@ class Results:
             "notes": self.notes,
             "per_instance": {name: episodes[self.metric.name].tolist() for name, episodes in self.episodes.items()},
         }
+        if groups := self.by_group():
+            breakdown = {
+                label: {"instances": group.instances, "scores": group.scores} for label, group in groups.items()
+            }
+            content[f"by_{self.grouped_by}"] = breakdown
         with state.replacing(folder / "results.json") as file:
             file.write(json.dumps(content, indent=1).encode())
 
@@ -89,7 +113,12 @@ def compare(
     episodes = {POLICY: problem.play(policy.act, tickets)}
     for rule in problem.rules:
         episodes[rule.name] = problem.play_rule(rule.kind, tuple(rules["parameters"][rule.name].values()), tickets)
-    return Results(problem.metric, episodes, rules, (*problem.notes, *notes))
+    for name, played in episodes.items():
+        if not (finite := np.isfinite(played[problem.metric.name])).all():
+            raise UserError(f"The {problem.metric.name} of {name} is not finite on instance {finite.argmin()}.")
+    return Results(
+        problem.metric, episodes, rules, (*problem.notes, *notes), tickets, problem.groups(tickets), problem.grouped_by
+    )
 
 
 def mean_metrics(episodes: np.ndarray) -> dict[str, float]:

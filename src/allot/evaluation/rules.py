@@ -17,10 +17,10 @@ def tune_rules(problem: Problem) -> TunedRules:
     metric, instances = problem.metric, problem.instances
     parameters, validation = {}, {}
     for rule in problem.rules:
-        best = rule.grid[0]
-        if len(rule.grid) > 1:
-            scores = [metric.merit(problem.play_rule(rule.kind, row, instances.tuning)) for row in rule.grid]
-            best = rule.grid[scores.index(max(scores))]
+        grid = problem.grid(rule)
+        best = grid[0]
+        if len(grid) > 1:
+            best = max(grid, key=lambda row: metric.merit(problem.play_rule(rule.kind, row, instances.tuning)))
         parameters[rule.name] = dict(zip(rule.parameter_names, best, strict=True))
         validation[rule.name] = metric.mean(problem.play_rule(rule.kind, best, instances.validation))
     best_rule = max(validation, key=lambda name: metric.sign * validation[name])

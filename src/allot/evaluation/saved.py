@@ -1,9 +1,11 @@
 """Evaluate a saved policy, or have it plan."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, cast
 
 from allot.errors import UserError
+from allot.evaluation.picture import write_picture
 from allot.evaluation.results import Results, compare
 from allot.evaluation.rules import TunedRules, tune_rules
 from allot.networks.policy import Policy
@@ -27,6 +29,7 @@ def problem_of(policy: Policy, changes: Mapping[str, Any]) -> Problem:
             f"This policy was trained on version {policy.feature_version} of the features of {settings['name']}, "
             f"and this release has version {problem.feature_version}."
         )
+    problem.refuse_idle(changes)
     check_fit(policy, problem)
     return problem
 
@@ -36,7 +39,7 @@ def check_fit(policy: Policy, problem: Problem) -> None:
         raise UserError(f"The policy takes observations of {policy.network.spec}; this problem gives {problem.spec}.")
 
 
-def evaluate(policy: Policy, changes: Mapping[str, Any]) -> Results:
+def evaluate(policy: Policy, changes: Mapping[str, Any], out: Path | None = None) -> Results:
     """Score the run's test instances or, if `changes` names a file, all of that file."""
     problem, notes = problem_of(policy, changes), []
     rules, tickets = cast(TunedRules, policy.rules), problem.instances.test
@@ -51,4 +54,8 @@ def evaluate(policy: Policy, changes: Mapping[str, Any]) -> Results:
     elif changes:
         problem.check_for_training()
         rules = tune_rules(problem)
-    return compare(problem, policy, rules, tickets, tuple(notes))
+    results = compare(problem, policy, rules, tickets, tuple(notes))
+    if out is not None:
+        results.write(out)
+        write_picture(problem, policy, results, out)
+    return results

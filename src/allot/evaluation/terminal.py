@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from allot.evaluation.results import POLICY, Results
 
@@ -20,17 +20,30 @@ def print_notes(console: Console, notes: Iterable[str]) -> None:
 
 
 def print_results(console: Console, results: Results) -> None:
-    metric, show = results.metric, results.metric.show
-    table = Table("", box=box.SIMPLE_HEAD)
-    for heading in (metric.name, "policy minus rule", "95% interval"):
-        table.add_column(heading, justify="right")
+    metric, show, best = results.metric, results.metric.show, results.rules["best"]
+    table = _table("", metric.name, "policy minus rule", "95% interval")
     table.add_row(POLICY, show(results.scores[POLICY]), style="bold")
     for name in sorted(results.differences, key=lambda name: -metric.sign * results.scores[name]):
-        mean, interval = results.differences[name]
-        label = f"{name} (best on validation)" if name == results.rules["best"] else name
-        ends = " to ".join(show(end, signed=True) for end in interval or ())
-        table.add_row(label, show(results.scores[name]), show(mean, signed=True), ends)
+        table.add_row(f"{name} *" if name == best else name, *_against(results, name))
     direction = "higher" if metric.higher_is_better else "lower"
-    console.print(f"\nMeans over {results.instances:,} instances, the same for all; {direction} is better.")
+    console.print(
+        f"\nMeans over {results.instances:,} instances; {direction} is better. * is the best rule on validation."
+    )
     console.print(table)
+
+    if groups := results.by_group():
+        table = _table(results.grouped_by, "instances", POLICY, best, "difference", "95% interval")
+        for label, group in groups.items():
+            table.add_row(label, f"{group.instances:,}", show(group.scores[POLICY]), *_against(group, best))
+        console.print(table)
     console.print(results.verdict, style="bold")
+
+
+def _table(first: str, *figures: str) -> Table:
+    return Table(first, *(Column(heading, justify="right") for heading in figures), box=box.SIMPLE_HEAD)
+
+
+def _against(results: Results, rule: str) -> tuple[str, str, str]:
+    (mean, interval), show = results.differences[rule], results.metric.show
+    ends = " to ".join(show(end, signed=True) for end in interval or ())
+    return show(results.scores[rule]), show(mean, signed=True), ends

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 
 from allot.envs.interface import Observation
-from allot.envs.spaces import MASK, Translator
+from allot.envs.spaces import MaskInInfo, Translator
 from allot.envs.to_gymnasium import AllotEnv, from_dict
 from allot.errors import UserError
 from allot.networks.policy import Policy
@@ -15,7 +15,7 @@ class Player:
     """Flattens observations, finds the mask and keeps a recurrent policy's memory."""
 
     def __init__(self, policy: Policy, env: gymnasium.Env) -> None:
-        self.policy, self.env = policy, env
+        self.policy, self._masks = policy, MaskInInfo(env)
         # A policy trained on one of Allot's problems reads candidates; one trained through `env=gym` does not.
         self._native = isinstance(env.unwrapped, AllotEnv) and "id" not in policy.env
         self._translator = Translator(env.observation_space, env.action_space, policy.env.get("keep"))
@@ -27,8 +27,7 @@ class Player:
         if self._native:
             seen = from_dict(observation)
         else:
-            if self.env.has_wrapper_attr("action_masks"):
-                info = info | {MASK: self.env.get_wrapper_attr("action_masks")()}
+            info = self._masks.with_mask(info)
             seen = Observation.zeros(self._translator.spec, 1)
             seen.context[0], seen.mask[0] = (
                 self._translator.context(observation),

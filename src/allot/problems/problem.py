@@ -2,9 +2,9 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -18,7 +18,7 @@ from allot.errors import UserError
 from allot.settings import Settings
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.figure import FigureBase
 
 # Seeds of generated instances. They depend on no run's `seed`, and the three never meet.
 VALIDATION_SEEDS = range(2**30)
@@ -96,6 +96,7 @@ class Problem(ABC):
     rules: tuple[Rule, ...] = ()
     notes: tuple[str, ...] = ()  # what the user must know to read the results
     data: Path | None = None
+    grouped_by = "group"
 
     @abstractmethod
     def __init__(self, settings: Any) -> None: ...
@@ -122,29 +123,52 @@ class Problem(ABC):
     def check_stored(cls, stored: Mapping[str, Any], typed: Mapping[str, Any]) -> None:
         """Refuse settings from a saved file that would run code, unless the user typed them too."""
 
+    def idle_settings(self) -> dict[str, str]:
+        """The `env.*` keys that do nothing under the other settings, each with what it would need."""
+        return {}
+
+    def refuse_idle(self, keys: Iterable[str]) -> None:
+        idle = self.idle_settings()
+        for key in keys:
+            if key in idle:
+                raise UserError(f"env.{key} is set, but applies only to {idle[key]}.")
+
     def check_for_training(self) -> None:
-        """Refuse settings or data that no run could learn from and be judged on."""
+        """Refuse data that no run could learn from and be judged on."""
         if not len(self.instances.tuning) or min(len(self.instances.validation), len(self.instances.test)) < 2:
             raise UserError(
                 f"{self.data} is too small to train on: split 60/20/20, it must give at least two instances each for "
                 "validation and test. Train on generated instances, and use `allot evaluate` or `allot solve` on it."
             )
 
+    def grid(self, rule: Rule) -> tuple[tuple[float, ...], ...]:
+        """The parameters to try for a rule. A rule with a model is fitted here, to `instances.tuning`."""
+        return rule.grid
+
+    def groups(self, tickets: np.ndarray) -> np.ndarray | None:
+        """A label for each instance, if results should break down by `grouped_by`."""
+        return None
+
     def play(self, act: Act, tickets: np.ndarray) -> np.ndarray:
         """The finished episodes of a policy, in the order of the tickets."""
-        return np.concatenate([in_lane_order(envs) for envs in self.played(act, tickets)])
+        return self._in_chunks(partial(self.played, act), tickets)
 
-    def played(self, act: Act, tickets: np.ndarray) -> Iterator[Any]:
-        """Batches of episodes that the policy has played to their end."""
-        for chunk in self.chunks(tickets):
-            envs = self.episodes(chunk)
-            while not envs.closing.all():
-                envs.step(act(envs.observation, envs.first))
-            yield envs
-            envs.close()
+    def played(self, act: Act, tickets: np.ndarray) -> Any:
+        """One batch of episodes, which the policy has played to their end."""
+        envs = self.episodes(tickets)
+        while not envs.closing.all():
+            envs.step(act(envs.observation, envs.first))
+        envs.close()
+        return envs
 
     def chunks(self, tickets: np.ndarray) -> list[np.ndarray]:
-        return [tickets[start : start + self.lanes] for start in range(0, len(tickets), self.lanes)]
+        """Indices of the tickets to play together."""
+        return np.split(np.arange(len(tickets)), range(self.lanes, len(tickets), self.lanes))
+
+    def _in_chunks(self, play: Callable[[np.ndarray], BatchEnv], tickets: np.ndarray) -> np.ndarray:
+        chunks = self.chunks(tickets)
+        episodes = np.concatenate([in_lane_order(play(tickets[chunk])) for chunk in chunks])
+        return episodes[np.concatenate(chunks).argsort()]
 
     def solve(self, act: Act) -> tuple[Plan, np.ndarray]:
         """The policy's plan for `env.data`, and the episodes behind it."""
@@ -168,7 +192,7 @@ class SimulatedProblem(Problem):
         return SimulatedStream(self.simulation, size, seed, mix)
 
     @abstractmethod
-    def draw(self, figure: "Figure", state: Any) -> None:
+    def draw(self, figure: "FigureBase", state: Any) -> None:
         """The problem's own picture of one instance's state."""
 
     def image(self, envs: SimulatedEpisodes, lane: int) -> np.ndarray:
@@ -184,18 +208,31 @@ class SimulatedProblem(Problem):
         return SimulatedEpisodes(self.simulation, tickets)
 
     def play_rule(self, kind: int, parameters: tuple[float, ...], tickets: np.ndarray) -> np.ndarray:
-        results, numbers = [], np.array(parameters, np.float64)
-        for chunk in self.chunks(tickets):
-            envs = self.episodes(chunk)
-            while not envs.closing.all():
-                envs.make_moves(envs.rule_moves(kind, numbers))
-            results.append(in_lane_order(envs))
-        return np.concatenate(results)
+        return self._in_chunks(partial(self.ruled, kind, parameters), tickets)
+
+    def ruled(self, kind: int, parameters: tuple[float, ...], tickets: np.ndarray) -> SimulatedEpisodes:
+        """One batch of episodes, which a rule has played to their end."""
+        envs, numbers = self.rule_episodes(tickets), np.array(parameters, np.float64)
+        while not envs.closing.all():
+            envs.make_moves(envs.rule_moves(kind, numbers))
+        return envs
+
+    def rule_episodes(self, tickets: np.ndarray) -> SimulatedEpisodes:
+        """Where a policy's moves are coarsened for speed, rules still get the fine ones."""
+        return self.episodes(tickets)
 
 
 def in_lane_order(envs: BatchEnv) -> np.ndarray:
     episodes = envs.finished()
     return episodes[episodes["lane"].argsort()]
+
+
+def split_in_order(count: int) -> tuple[range, range, range]:
+    """The first 60% for training, the next 20% for validation and the rest for test; all empty below three."""
+    if count < 3:
+        return range(0), range(0), range(0)
+    validation, test = count * 3 // 5, count * 4 // 5
+    return range(validation), range(validation, test), range(test, count)
 
 
 def generated_instances(level: int, settings: ProblemSettings) -> Instances:

@@ -1,6 +1,6 @@
 """Problems by name. A saved policy stores the name, never a path to code."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 PROBLEMS = {
     "scheduling": "allot.problems.scheduling.problem:Scheduling",
+    "inspection": "allot.problems.inspection.problem:Inspection",
     "gym": "allot.problems.gym.problem:Gym",
 }
 
@@ -33,10 +34,10 @@ def make_problem(name: str, **settings: Any) -> "Problem":
     return problem_type(problem_type.Settings.checked(overlay(_defaults(name), settings), "env"))
 
 
-def changed_keys(settings: "ProblemSettings", keys: Iterable[str]) -> list[str]:
-    """Those of the keys that differ from the problem's defaults."""
+def changed_keys(settings: "ProblemSettings") -> list[str]:
+    """The keys that differ from the problem's defaults."""
     defaults = type(settings).checked(_defaults(settings.name))
-    return [key for key in keys if getattr(settings, key) != getattr(defaults, key)]
+    return [key for key, value in settings if value != getattr(defaults, key)]
 
 
 def _defaults(name: str) -> dict[str, Any]:

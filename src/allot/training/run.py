@@ -7,6 +7,7 @@ from typing import Any, cast
 from rich.console import Console
 
 from allot.errors import Interrupted, NotFiniteError, UserError
+from allot.evaluation.picture import write_picture
 from allot.evaluation.results import Results, compare
 from allot.evaluation.rules import TunedRules, tune_rules
 from allot.evaluation.terminal import print_notes, print_results
@@ -93,6 +94,7 @@ def _learn_and_judge(
     folder.save_best(policy)
     results = compare(problem, policy, cast(TunedRules, learner.rules), problem.instances.test)
     results.write(folder.path)
+    write_picture(problem, policy, results, folder.path)
     journal.metrics({f"test/{name}": score for name, score in results.scores.items()}, learner.step)
     journal.metrics({"speed/training_seconds": stop.seconds}, learner.step)
     journal.tags({"verdict": results.verdict, "policy_step": policy.step})
@@ -101,8 +103,10 @@ def _learn_and_judge(
         f"Reached step {learner.step:,} in {stop.seconds:,.0f} s. "
         f"The policy is that of step {policy.step:,}, the best on validation ({problem.metric.show(score)})."
     )
+    if not learner.agent.optimiser.adam.state:
+        console.print("The run ended before its first update, so this policy is untrained. Give it more steps.")
     print_results(console, results)
-    console.print(f"\npolicy.pt, results.json, config.yaml and checkpoints/ are in {folder.path}")
+    console.print(f"\nThe policy, its results and its checkpoints are in {folder.path}")
     return results
 
 

@@ -1,5 +1,7 @@
 """Any Gymnasium environment with discrete actions, as a problem. An instance is a seed for `reset`."""
 
+import multiprocessing
+import signal
 from collections.abc import Mapping
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -12,11 +14,12 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from allot.envs.from_gymnasium import GymnasiumEpisodes, GymnasiumStream
 from allot.envs.interface import Mix, Observation, require_legal_actions
-from allot.envs.spaces import MASK, Translator, with_masks
+from allot.envs.spaces import MASK, MaskInInfo, Translator
 from allot.errors import UserError
 from allot.problems.problem import TRAINING_SEEDS, Problem, ProblemSettings, Rule, generated_instances
 
 MOST_EVALUATED_STEPS = 20_000  # of one episode, where the environment has no time limit
+RESET_SEEDS = range(TRAINING_SEEDS.start, 2**32)  # NumPy's older generators take no more
 
 
 class GymSettings(ProblemSettings):
@@ -51,7 +54,7 @@ class Gym(Problem):
             assert env.spec is not None
             self._registered, self._time_limit = env.spec.id, env.spec.max_episode_steps
             self.translator = Translator(env.observation_space, env.action_space, settings.keep)
-            observation, info = with_masks(env).reset(seed=0)
+            observation, info = MaskInInfo(env).reset(seed=0)
             self.translator.mask(observation, info)  # a mask of the wrong size is refused before a run exists
             self._masks_in_info = MASK in info
         self.spec = self.translator.spec
@@ -74,16 +77,23 @@ class Gym(Problem):
         vector = self._own_vector_form(size) if self.settings.vectorise == "auto" else None
         if vector is None:
             mode = "async" if self.settings.vectorise == "workers" else "sync"
-            arguments: dict[str, Any] = {"wrappers": [with_masks], "disable_env_checker": True, **self._arguments}
+            arguments: dict[str, Any] = {
+                "wrappers": [MaskInInfo, _shielded],
+                "disable_env_checker": True,
+                **self._arguments,
+            }
             vector = gymnasium.make_vec(self._registered, size, mode, **arguments)
-        return GymnasiumStream(vector, self.translator, seed, TRAINING_SEEDS)
+        return GymnasiumStream(vector, self.translator, seed, RESET_SEEDS)
 
     def _own_vector_form(self, size: int) -> VectorEnv | None:
         """The environment's own, if it has one that resets in the next step and keeps the masks."""
         registered = gymnasium.spec(self._registered)
         if registered.vector_entry_point is None or registered.additional_wrappers:
             return None
-        vector = gymnasium.make_vec(self._registered, size, "vector_entry_point", **self._arguments)
+        try:
+            vector = gymnasium.make_vec(self._registered, size, "vector_entry_point", **self._arguments)
+        except (TypeError, UserError):  # it need not take what the single form takes, such as a time limit
+            return None
         resets_later = vector.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP) == AutoresetMode.NEXT_STEP
         if resets_later and (not self._masks_in_info or MASK in vector.reset(seed=0)[1]):
             return vector
@@ -92,7 +102,7 @@ class Gym(Problem):
 
     def episodes(self, tickets: np.ndarray) -> GymnasiumEpisodes:
         arguments = self._arguments | {"disable_env_checker": True}
-        envs = [with_masks(gymnasium.make(self._registered, **arguments)) for _ in tickets]
+        envs = [MaskInInfo(gymnasium.make(self._registered, **arguments)) for _ in tickets]
         return GymnasiumEpisodes(
             envs, self.translator, tickets["key"].tolist(), self._time_limit or MOST_EVALUATED_STEPS
         )
@@ -105,6 +115,14 @@ class Gym(Problem):
             return (observation.mask + rng.random(observation.mask.shape)).argmax(1)
 
         return self.play(any_legal_slot, tickets)
+
+
+def _shielded(env: gymnasium.Env) -> gymnasium.Env:
+    """Ctrl-C and a scheduler's SIGTERM reach workers too. They must live on until the run is saved and closes them."""
+    if multiprocessing.current_process().name.startswith("Worker<"):
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+    return env
 
 
 def _source_of(module: str) -> str:

@@ -56,19 +56,24 @@ def generate(state: State, level: Record, randomised: bool, rng: Rng) -> None:
 
 @kernel
 def load(state: State, world: World, window: Record, randomised: bool, rng: Rng) -> None:
-    """A randomised copy stretches or squeezes the gaps between arrivals, and so the load, by up to 2.7 times."""
+    """A randomised copy stretches or squeezes the gaps between arrivals, and so the load, by up to 2.7 times.
+
+    Where all jobs are there from the start, it moves the deadlines instead, by a quarter as much.
+    """
     pool = state.pool
     pool.gpus, pool.jobs = window["gpus"], window["jobs"]
     for index in range(pool.gpus):
         gpu, row = state.gpus[index], world.gpus[window["first_gpu"] + index]
         gpu.vram, gpu.speed, gpu.cost = row["vram"], row["speed"], row["cost"]
     stretch = math.expm1(between(rng, -1.0, 1.0)) if randomised else 0.0
-    delay = 0
+    all_at_once = world.jobs[window["first_job"] + pool.jobs - 1]["arrival"] == window["first_tick"]
+    longest_delay = 0
     for index in range(pool.jobs):
         job, row = state.jobs[index], world.jobs[window["first_job"] + index]
         job.vram, job.work, job.priority = row["vram"], row["work"], row["priority"]
         arrival = row["arrival"] - window["first_tick"]
-        delay = int(stretch * arrival)
-        job.arrival = arrival + delay
-        job.deadline = row["deadline"] - window["first_tick"] + delay
-    pool.tick_limit = window["tick_limit"] + max(delay, 0)
+        deadline = row["deadline"] - window["first_tick"]
+        delay = int(stretch * (deadline / 4 if all_at_once else arrival))
+        job.arrival, job.deadline = arrival + (0 if all_at_once else delay), deadline + delay
+        longest_delay = max(longest_delay, delay)
+    pool.tick_limit = window["tick_limit"] + longest_delay

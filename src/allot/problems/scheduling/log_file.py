@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from allot.errors import UserError
+from allot.problems.problem import split_in_order
 from allot.problems.scheduling.log_pressure import pressure_warnings
 from allot.problems.scheduling.log_settings import GpuPool, LogSettings
 from allot.problems.scheduling.workload import (
@@ -14,7 +15,6 @@ from allot.problems.scheduling.workload import (
     PRIORITIES,
     WINDOW_ROW,
     Workload,
-    split_in_order,
     whole_ticks,
 )
 from allot.readers.job_logs import JobLog, elapsed, leave_out, read_job_log, time_names
@@ -184,21 +184,26 @@ def _windows(jobs: np.ndarray, gpu_count: int, episode_jobs: int) -> tuple[np.nd
     training, validation, test = split_in_order(len(jobs))
     whole = range(len(jobs))
     parts, ranges, first_row = [], [], 0
-    for part, stride, size in (
-        (training, 1, episode_jobs),
-        (validation, episode_jobs, episode_jobs),
-        (test, episode_jobs, episode_jobs),
-        (whole, episode_jobs, episode_jobs),
-        (whole, len(jobs), len(jobs)),
+    sliding = np.arange(training.stop)
+    for first_jobs, stops in (
+        (sliding, np.minimum(sliding + episode_jobs, training.stop)),
+        *(_even_episodes(part, episode_jobs) for part in (validation, test, whole)),
+        _even_episodes(whole, len(jobs)),
     ):
-        first_jobs = np.arange(part.start, part.stop, stride)
         windows = np.zeros(len(first_jobs), dtype=WINDOW_ROW)
-        windows["first_job"], windows["jobs"] = first_jobs, np.minimum(size, part.stop - first_jobs)
+        windows["first_job"], windows["jobs"] = first_jobs, stops - first_jobs
         windows["first_tick"], windows["tick_limit"], windows["gpus"] = jobs["arrival"][first_jobs], NO_LIMIT, gpu_count
         parts.append(windows)
         ranges.append(range(first_row, first_row + len(windows)))
         first_row += len(windows)
     return np.concatenate(parts), ranges
+
+
+def _even_episodes(part: range, most_jobs: int) -> tuple[np.ndarray, np.ndarray]:
+    """Starts and stops. Every episode counts alike in a mean, so none may be a short remainder."""
+    count = -(-len(part) // most_jobs)
+    bounds = part.start + np.arange(count + 1) * len(part) // max(count, 1)
+    return bounds[:-1], bounds[1:]
 
 
 def _how_many(jobs_affected: np.ndarray) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from allot.settings import Settings
+from allot.settings import ColumnName, Settings
 
 MAX_GPUS = 10_000
 
@@ -13,27 +13,19 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, int | float | str) else value
 
 
-def _as_column(value: Any) -> Any:
-    if value is True:
-        raise ValueError("give a column's name, null to recognise usual names, or false to use none")
-    return "" if value is False else value
-
-
-# A column's name; None recognises the usual names; "" (typed as false) uses no column.
-Column = Annotated[str | None, BeforeValidator(_as_column)]
 PerKind = BeforeValidator(_as_list)
 
 
 class LogColumns(Settings):
-    job_id: Column
-    arrival: Column
-    runtime: Column
-    start: Column
-    end: Column
-    deadline: Column
-    gpus: Column
-    vram: Column
-    priority: Column
+    job_id: ColumnName
+    arrival: ColumnName
+    runtime: ColumnName
+    start: ColumnName
+    end: ColumnName
+    deadline: ColumnName
+    gpus: ColumnName
+    vram: ColumnName
+    priority: ColumnName
 
 
 class GpuPool(Settings):

@@ -1,6 +1,6 @@
 """A Gantt chart of an episode so far."""
 
-from matplotlib.figure import Figure
+from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 
 from allot.problems.scheduling.state import COMPLETED, FREE, MISSED, RUNNING, State
@@ -8,7 +8,7 @@ from allot.problems.scheduling.state import COMPLETED, FREE, MISSED, RUNNING, St
 COLOURS = {COMPLETED: ("completed", "#2a9d8f"), RUNNING: ("running", "#457b9d"), MISSED: ("missed", "#e76f51")}
 
 
-def draw(figure: Figure, state: State) -> None:
+def draw(figure: FigureBase, state: State) -> None:
     pool, axes = state.pool, figure.subplots()
     jobs = state.jobs[: pool.arrived]
     for status, (_, colour) in COLOURS.items():
@@ -24,4 +24,4 @@ def draw(figure: Figure, state: State) -> None:
     axes.set(xlabel="tick", xlim=(0, max(pool.tick, 10)), ylim=(pool.gpus + 0.5, -0.5))
     axes.set_title(f"{pool.completed} completed, {pool.missed} missed, {pool.pending} pending", loc="left")
     handles = [Patch(color=colour, label=label) for label, colour in COLOURS.values()]
-    figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
+    axes.legend(handles=handles, loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False)

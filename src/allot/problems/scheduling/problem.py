@@ -1,15 +1,15 @@
 """GPU scheduling as a problem: its instances, simulator and rules put together."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from allot.envs.interface import Spec
-from allot.envs.simulated import ANY_LEVEL, Simulation, tickets_for
+from allot.envs.simulated import ANY_LEVEL, SimulatedEpisodes, Simulation, tickets_for
 from allot.envs.simulator import Simulator
-from allot.errors import UserError
 from allot.problems.problem import (
     TRAINING_SEEDS,
     Act,
@@ -20,7 +20,6 @@ from allot.problems.problem import (
     generated_instances,
     in_lane_order,
 )
-from allot.problems.registry import changed_keys
 from allot.problems.scheduling import features, plans, rules, simulator
 from allot.problems.scheduling.files import read_workload
 from allot.problems.scheduling.instances import MOST_GPUS, MOST_JOBS_PER_GPU
@@ -70,11 +69,9 @@ class Scheduling(SimulatedProblem):
             SIMULATOR, self.world, self._allocate, spec, simulator.METRICS, tuple(training_keys), rewards.unit
         )
 
-    def check_for_training(self) -> None:
-        super().check_for_training()
-        if self.metric.name != "deadlines_met":
-            for key in changed_keys(self.settings, LogSettings.model_fields):
-                raise UserError(f"env.data=FILE.csv is needed: env.{key} is set, and applies only to a job log.")
+    def idle_settings(self) -> dict[str, str]:
+        is_log = self.workload is not None and self.workload.is_log
+        return {} if is_log else dict.fromkeys(LogSettings.model_fields, "a job log, given as env.data=FILE.csv")
 
     def _allocate(self, tickets: np.ndarray) -> State:
         jobs = gpus = 1
@@ -100,15 +97,19 @@ class Scheduling(SimulatedProblem):
         assert self.workload is not None
         rows: list[tuple[Any, ...]] = []
         episodes = []
-        for envs in self.played(act, tickets_for(self.workload.plans, self.level)):
+        for envs in self._planned(act, self.workload):
             rows += plans.placements(envs, self.workload)
             episodes.append(in_lane_order(envs))
         return Plan(plans.PLAN_COLUMNS, rows), np.concatenate(episodes)
 
     def trace(self, act: Act) -> Plan:
         assert self.workload is not None
-        played = self.played(act, tickets_for(self.workload.plans, self.level))
+        played = self._planned(act, self.workload)
         return Plan(plans.LOG_COLUMNS, [row for envs in played for row in plans.tick_log(envs, self.workload)])
+
+    def _planned(self, act: Act, workload: Workload) -> Iterator[SimulatedEpisodes]:
+        tickets = tickets_for(workload.plans, self.level)
+        return (self.played(act, tickets[chunk]) for chunk in self.chunks(tickets))
 
 
 def _rewards(settings: RewardSettings, is_log: bool) -> Rewards:

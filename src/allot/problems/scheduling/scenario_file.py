@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from allot.errors import UserError
-from allot.problems.scheduling.workload import GPU_ROW, JOB_ROW, PRIORITIES, WINDOW_ROW, Workload, split_in_order
+from allot.problems.problem import split_in_order
+from allot.problems.scheduling.workload import GPU_ROW, JOB_ROW, PRIORITIES, WINDOW_ROW, Workload
 from allot.readers.documents import Record, read_documents
 from allot.readers.text import counted, name_key, shortened
 

@@ -33,14 +33,6 @@ class Workload:
     notes: list[str]  # rows left out and assumptions made, as sentences for the user
 
 
-def split_in_order(count: int) -> tuple[range, range, range]:
-    """The first 60% for training, the next 20% for validation and the rest for test; all empty below three."""
-    if count < 3:
-        return range(0), range(0), range(0)
-    validation, test = count * 3 // 5, count * 4 // 5
-    return range(validation), range(validation, test), range(test, count)
-
-
 def whole_ticks(ticks: np.ndarray) -> np.ndarray:
     """Round up as the simulator does: to at least one tick, and never for a mere floating-point error."""
     return np.maximum(np.ceil(ticks - 1e-9), 1).astype(np.int64)

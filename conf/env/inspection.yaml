@@ -1,0 +1,32 @@
+# Choose which dies of a wafer to probe, and when to stop. docs/inspection.md has the details.
+name: inspection
+data: null # wafer maps (npz) or a row for each die (CSV); null generates wafers
+objective: net_value # or catch_rate, which has no stopping and no prices
+budget: 3000 # probes for each wafer or, below 1, a share of its dies
+value: 1.0 # of a failure caught
+cost: 0.15 # of a probe
+random_prices: false # true judges on lots with prices of their own; in training the curriculum sets their share
+misses: 0.0 # the chance that a failing die reads as passing
+false_alarms: 0.0 # the chance that a passing die reads as failing
+carry: 0.6 # the share of the belief that goes on to a lot's next wafer
+tile: null # dies across one candidate; null is 1 up to 64 × 64, and just enough on larger maps
+next_dies: 8 # how many `allot solve` names for a wafer, at least
+validation_instances: 256 # lots
+test_instances: 1024
+
+# Generated wafers
+size: 64
+lot_size: 1 # wafers that share a pattern and make one episode; a file has its own lots
+no_pattern: 0.7 # the share of lots with only background failures
+
+# A CSV file
+columns: # each is a column's name, null to recognise the usual names, or false to use none
+  wafer: null
+  lot: null
+  x: null
+  y: null
+  result: null # words: pass or fail
+  passed: null # or 1 for pass and 0 for fail
+  failed: null # or 1 for fail and 0 for pass
+  bin: null # or a bin number
+pass_bins: [1]

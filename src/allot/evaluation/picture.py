@@ -1,0 +1,31 @@
+"""The problem's own picture of one instance, under the policy and under the best rule."""
+
+from pathlib import Path
+
+from allot import state
+from allot.envs.simulator import lane_of
+from allot.evaluation.results import POLICY, Results
+from allot.networks.policy import Policy
+from allot.problems.problem import Problem, SimulatedProblem
+
+
+def write_picture(problem: Problem, policy: Policy, results: Results, folder: Path) -> None:
+    """The instance is picked by the rule's score alone, at its 85th percentile, so the policy is not flattered."""
+    if not isinstance(problem, SimulatedProblem):
+        return
+    from matplotlib.figure import Figure  # slow to import
+
+    rule = next(rule for rule in problem.rules if rule.name == results.rules["best"])
+    merits = results.metric.sign * results.episodes[rule.name][results.metric.name]
+    index = merits.argsort(kind="stable")[int(0.85 * len(merits))]
+    ticket = results.tickets[index : index + 1]
+    parameters = tuple(results.rules["parameters"][rule.name].values())
+    played = {POLICY: problem.played(policy.act, ticket), rule.name: problem.ruled(rule.kind, parameters, ticket)}
+
+    figure = Figure((10, 7), layout="constrained")
+    for panel, (name, envs) in zip(figure.subfigures(2, 1).flat, played.items(), strict=True):
+        problem.draw(panel, lane_of(envs.batch.states, 0))
+        score = results.metric.show(results.episodes[name][results.metric.name][index])
+        panel.suptitle(f"{name}: {results.metric.name} {score}", fontweight="bold")
+    with state.replacing(folder / "picture.png") as file:
+        figure.savefig(file, format="png", dpi=90)

@@ -1,0 +1,39 @@
+"""What `env=inspection` accepts. The defaults are in `conf/env/inspection.yaml`."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from allot.problems.inspection.maps import MOST_SIDE
+from allot.problems.problem import ProblemSettings
+from allot.settings import ColumnName, Settings, Share
+
+
+class DieColumns(Settings):
+    wafer: ColumnName
+    lot: ColumnName
+    x: ColumnName
+    y: ColumnName
+    result: ColumnName
+    passed: ColumnName
+    failed: ColumnName
+    bin: ColumnName
+
+
+class InspectionSettings(ProblemSettings):
+    data: str | None
+    objective: Literal["net_value", "catch_rate"]
+    budget: PositiveFloat = Field(le=MOST_SIDE**2)
+    value: PositiveFloat
+    cost: NonNegativeFloat
+    random_prices: bool
+    misses: Share
+    false_alarms: Share
+    carry: Share
+    tile: int | None = Field(ge=1, le=32)
+    next_dies: PositiveInt
+    size: int = Field(ge=4, le=MOST_SIDE)
+    lot_size: int = Field(ge=1, le=100)
+    no_pattern: Share
+    columns: DieColumns
+    pass_bins: list[int] = Field(min_length=1)
