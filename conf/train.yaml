@@ -1,8 +1,8 @@
 defaults:
   - quiet_hydra
   - _self_
-  - agent: dqn
   - network: auto
+  - agent: dqn
   - curriculum: phases
   - hardware: auto
   - env: scheduling

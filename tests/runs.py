@@ -10,7 +10,7 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 import tests.probes  # noqa: F401
-from allot.cli.main import run
+from allot.cli.main import register_resolvers, run
 from allot.cli.train import build_learner
 from allot.networks.policy import Policy
 from allot.settings import CONF
@@ -24,6 +24,7 @@ TINY = {"dqn": f"agent=dqn {SMALL} agent.replay=512 agent.learn_from=128 agent.u
 
 
 def config_of(overrides):
+    register_resolvers()
     with initialize_config_dir(str(CONF), version_base="1.3"):
         forced = [f"++{word}" if "." in word.partition("=")[0] else word for word in overrides.split()]
         config = OmegaConf.to_container(compose("train", forced), resolve=True)

@@ -5,11 +5,13 @@ agent:
   envs: 128
   rollout: 8
   updates: 2
-  discount: 0.9
-  n_step: 3
   double: false
   target_rate: 0.1
   epsilon: { start: 0.0 }
-  temperature: { start: 0.1, end: 0.02 }
+  # When to stop depends on hundreds of probes to come. At equal probes, the next few are what count.
+  discount: ${pick:${env.objective},{net_value:0.995,catch_rate:0.5}}
+  n_step: ${pick:${env.objective},{net_value:12,catch_rate:1}}
+  reward_scale: ${pick:${env.objective},{net_value:0.2,catch_rate:1.0}}
+  temperature: { start: 0.05, end: 0.01 }
 network:
   hidden: [64]

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from allot.envs.interface import Observation, Spec
+from allot.networks.build import build_network
 from allot.networks.layers import Memory, RunningMoments
-from allot.networks.network import NetworkSettings, seeded_network
 from allot.networks.packing import MASKED, pack
 from tests.runs import config_of
 
@@ -13,7 +13,7 @@ SPEC = Spec(context=3, slots=6, features=4)
 
 
 def network_of(**changes):
-    return seeded_network(SPEC, NetworkSettings.checked(config_of("")["network"] | changes), seed=0)
+    return build_network(SPEC, config_of("")["network"] | changes)
 
 
 def observation_of(rng):

@@ -11,8 +11,9 @@ from torch import Tensor
 from allot.agents.experience import Experience, pick
 from allot.agents.optimiser import Optimiser
 from allot.agents.sampling import NO_LEGAL_ACTION
-from allot.envs.interface import BatchEnv, require_legal_actions
-from allot.networks.network import Network, Output
+from allot.envs.interface import Stream, require_legal_actions
+from allot.errors import UserError
+from allot.networks.network import Network, Output, Scorer
 from allot.networks.packing import Packed
 from allot.settings import Settings, Share
 
@@ -23,6 +24,9 @@ class AgentSettings(Settings):
     discount: Share
     learning_rate: PositiveFloat
     learning_rate_decay: Share
+
+
+class GradientSettings(AgentSettings):
     max_gradient_norm: PositiveFloat
 
 
@@ -31,10 +35,9 @@ class Agent(ABC):
 
     Settings: ClassVar[type[AgentSettings]]
 
-    def __init__(self, settings: AgentSettings, network: Network, seed: int) -> None:
+    def __init__(self, settings: AgentSettings, network: Scorer, seed: int) -> None:
         self.settings = settings
-        self.network = network
-        self.optimiser = Optimiser(network, settings.max_gradient_norm)
+        self.network, self._device = network, network.device
         self.experience = Experience(network.spec, settings.envs, self.steps_kept(), network.memory_width)
         self.rng = np.random.default_rng([seed, 1])
         self.outputs: list[Output] = []  # the network's, at each step of the last rollout
@@ -51,9 +54,9 @@ class Agent(ABC):
     def update(self, progress: float) -> dict[str, float]:
         """Learn from experience, and return figures to log."""
 
-    def collect(self, envs: BatchEnv, progress: float) -> int:
+    def collect(self, envs: Stream, progress: float) -> int:
         """Take `rollout` steps in every lane, and return the number of decisions."""
-        experience, device = self.experience, self.network.device
+        experience, device = self.experience, self._device
         memory = experience.memory[experience.time % experience.length]
         rows = experience.observe(envs.observation, envs.first, memory)
         decisions, self.outputs = 0, []
@@ -71,7 +74,12 @@ class Agent(ABC):
             rows = experience.observe(envs.observation, envs.first, memory)
             decisions += envs.size - int(np.count_nonzero(closing))
             self.outputs.append(output)
+            if self.rollout_is_over(envs):
+                break
         return decisions
+
+    def rollout_is_over(self, envs: Stream) -> bool:
+        return False
 
     def adapt_normaliser(self) -> None:
         """Show the normaliser the last rollout. Between iterations only, so that acting and learning agree."""
@@ -81,24 +89,24 @@ class Agent(ABC):
 
     def last_rollout(self) -> np.ndarray:
         """The cells [rollout, B] of the steps that `collect` just took."""
-        times = np.arange(self.experience.time - self.settings.rollout, self.experience.time)
+        times = np.arange(self.experience.time - len(self.outputs), self.experience.time)
         return self.experience.cells(times[:, None], np.arange(self.settings.envs))
 
     def inputs(self, cells: np.ndarray) -> tuple[Packed, Tensor, Tensor]:
         """A network's arguments for stored sequences [L, B], with the memory that it had when acting."""
         experience = self.experience
         memory, first = pick(experience.memory, cells[0]), pick(experience.first, cells)
-        return experience.observations(cells, self.network.device), self.tensor(memory), self.tensor(first)
+        return experience.observations(cells, self._device), self.tensor(memory), self.tensor(first)
 
     def learning_rate(self, progress: float) -> float:
         return self.settings.learning_rate * (1 - self.settings.learning_rate_decay * progress)
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.optimiser.weights.device)
+        return torch.from_numpy(array).to(self._device)
 
     def parts(self) -> dict[str, Any]:
         """Everything with a `state_dict` that a resumed run needs."""
-        return {"network": self.network, "optimiser": self.optimiser, "experience": self.experience}
+        return {"network": self.network, "experience": self.experience}
 
     def state_dict(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self.parts().items()} | {"rng": self.rng.bit_generator.state}
@@ -107,3 +115,18 @@ class Agent(ABC):
         for name, part in self.parts().items():
             part.load_state_dict(state[name])
         self.rng.bit_generator.state = state["rng"]
+
+
+class GradientAgent(Agent):
+    """An agent that trains a network."""
+
+    network: Network
+
+    def __init__(self, settings: GradientSettings, network: Scorer, seed: int) -> None:
+        if not isinstance(network, Network):
+            raise UserError("network=table works only with agent=tabular.")
+        super().__init__(settings, network, seed)
+        self.optimiser = Optimiser(network, settings.max_gradient_norm)
+
+    def parts(self) -> dict[str, Any]:
+        return super().parts() | {"optimiser": self.optimiser}

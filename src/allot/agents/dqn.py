@@ -8,7 +8,7 @@ import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from allot.agents.agent import Agent, AgentSettings
+from allot.agents.agent import GradientAgent, GradientSettings
 from allot.agents.experience import pick
 from allot.agents.losses import chosen, entropy, munchausen_bonus, next_value, soft_maximum, td_loss
 from allot.agents.optimiser import flatten
@@ -16,12 +16,12 @@ from allot.agents.returns import n_step_returns
 from allot.agents.sampling import sample_actions
 from allot.agents.schedule import Chance, Schedule
 from allot.errors import UserError
-from allot.networks.network import Network, Output
+from allot.networks.network import Output, Scorer
 
 SEQUENCE, BURN_IN = 8, 4  # with a GRU, unless set
 
 
-class DQNSettings(AgentSettings):
+class DQNSettings(GradientSettings):
     replay: PositiveInt
     batch: PositiveInt
     updates: PositiveInt
@@ -38,11 +38,11 @@ class DQNSettings(AgentSettings):
     burn_in: NonNegativeInt | None
 
 
-class DQN(Agent):
+class DQN(GradientAgent):
     Settings = DQNSettings
     settings: DQNSettings
 
-    def __init__(self, settings: DQNSettings, network: Network, seed: int) -> None:
+    def __init__(self, settings: DQNSettings, network: Scorer, seed: int) -> None:
         self.sequence, self.burn_in = 1, 0
         if network.memory_width:
             self.sequence = settings.sequence or SEQUENCE

@@ -7,18 +7,18 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from allot.agents.agent import Agent, AgentSettings
+from allot.agents.agent import GradientAgent, GradientSettings
 from allot.agents.experience import pick
 from allot.agents.losses import chosen, clipped_surrogate, entropy, weighted_mean
 from allot.agents.returns import generalised_advantages
 from allot.agents.sampling import sample_actions
 from allot.agents.schedule import Schedule
 from allot.networks.layers import RunningMoments
-from allot.networks.network import Network
+from allot.networks.network import Scorer
 from allot.settings import Share
 
 
-class PPOSettings(AgentSettings):
+class PPOSettings(GradientSettings):
     epochs: PositiveInt
     batch: PositiveInt
     gae_lambda: Share
@@ -37,11 +37,11 @@ class Targets(NamedTuple):
     weight: Tensor  # 0 for a closing step
 
 
-class PPO(Agent):
+class PPO(GradientAgent):
     Settings = PPOSettings
     settings: PPOSettings
 
-    def __init__(self, settings: PPOSettings, network: Network, seed: int) -> None:
+    def __init__(self, settings: PPOSettings, network: Scorer, seed: int) -> None:
         super().__init__(settings, network, seed)
         # The network gives values in units of these moments, so no setting depends on the size of the rewards.
         self.returns = RunningMoments((), memory=100).to(network.device)

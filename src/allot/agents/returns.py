@@ -51,3 +51,14 @@ def generalised_advantages(
                 ahead = 0.0 if terminated[time, lane] else value[time + 1, lane] + trace * advantages[time + 1, lane]
                 advantages[time, lane] = reward[time, lane] + discount * ahead - value[time, lane]
     return advantages[:steps]
+
+
+def peer_baseline(returns: np.ndarray, reward: np.ndarray, peers: int) -> np.ndarray:
+    """b_t = mean over the other lanes of its group of (P_t + G_t), less its own P_t, where P_t is the reward before t.
+
+    It is what a lane must still earn to match its peers, and depends on none of its own later actions.
+    Groups are runs of `peers` lanes. All [T, B].
+    """
+    before = reward.cumsum(0) - reward
+    totals = (before + returns).reshape(len(reward), -1, peers)
+    return ((totals.sum(2, keepdims=True) - totals) / (peers - 1)).reshape(reward.shape) - before

@@ -56,6 +56,7 @@ def run(command: str, overrides: Sequence[str]) -> None:
             job = f"job {HydraConfig.get().job.num}: " if sweeping else ""
             mistakes.append(job + (str(error) if isinstance(error, UserError) else _explain(error, command)))
 
+    register_resolvers()
     mistakes: list[str] = []
     sweeping = bool({"-m", "--multirun"} & set(overrides))
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors then reach this function instead of Hydra's printer
@@ -70,6 +71,15 @@ def run(command: str, overrides: Sequence[str]) -> None:
         sys.argv = program
     if mistakes:
         raise UserError("\n".join(mistakes))
+
+
+def register_resolvers() -> None:
+    """`${pick:KEY,{a:1,b:2}}` lets a preset follow another setting. A wrong KEY is left for that setting to refuse."""
+    from omegaconf import OmegaConf
+
+    OmegaConf.register_new_resolver(
+        "pick", lambda key, by_key: by_key.get(key, next(iter(by_key.values()))), replace=True
+    )
 
 
 def _for_hydra(override: str, sweeping: bool) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from allot import state
 from allot.cli.policies import load_policy
 from allot.errors import UserError
+from allot.evaluation.picture import save_figure
 from allot.evaluation.results import mean_metrics
 from allot.evaluation.saved import problem_of
 from allot.evaluation.terminal import make_console, print_notes
@@ -43,6 +44,16 @@ def main(config: dict[str, Any]) -> None:
         shown = ", ".join(f"{name} {mean:,.6g}" for name, mean in means.items() if name not in ("score", "steps"))
         console.print(f"Means over {len(episodes):,} planned: {shown}")
     console.print(f"The plan's {len(plan.rows):,} rows are in {paths['out']}")
+    if plan.draw is not None:
+        from matplotlib.figure import Figure  # slow to import
+
+        figure, picture = (
+            Figure((9, 4.5), layout="constrained"),
+            paths["out"].with_name(f"{paths['out'].stem}_picture.png"),
+        )
+        plan.draw(figure)
+        save_figure(figure, picture)
+        console.print(f"Its picture is in {picture}")
     if "log" in paths:
         write_csv(problem.trace(policy.act), paths["log"])
         console.print(f"The log of every step is in {paths['log']}")

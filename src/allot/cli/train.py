@@ -15,7 +15,8 @@ from allot.curricula.curriculum import Curriculum, Levels
 from allot.errors import UserError
 from allot.evaluation.saved import check_fit
 from allot.evaluation.terminal import make_console
-from allot.networks.network import Network, NetworkSettings, seeded_network
+from allot.networks.build import build_network
+from allot.networks.network import Scorer
 from allot.problems.problem import Problem
 from allot.problems.registry import changed_keys, make_problem
 from allot.training.folder import RunFolder
@@ -58,14 +59,13 @@ def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
     settings = RunSettings.checked({key: value for key, value in config.items() if key not in GROUPS + recorded_only})
     agent_class, agent_settings = _class_and_settings(config, "agent", Agent)
     curriculum_class, curriculum_settings = _class_and_settings(config, "curriculum", Curriculum)
-    network_settings = NetworkSettings.checked(config["network"], "network")
 
     problem = make_problem(**config["env"])
     problem.refuse_idle(changed_keys(problem.settings))
     problem.check_for_training()
     if "network.candidate_width" in str(config.get("overrides")) and not problem.spec.features:
         raise UserError("network.candidate_width does nothing here: this problem's actions have no features.")
-    network = seeded_network(problem.spec, network_settings, settings.seed)
+    network = build_network(problem.spec, config["network"], settings.seed)
     if settings.start_from is not None and not resuming:
         _take_weights(network, settings.start_from, problem)
     move_to_hardware(network, settings.hardware)
@@ -86,13 +86,13 @@ def _class_and_settings(config: dict[str, Any], group: str, base: Any) -> tuple[
     return chosen, chosen.Settings.checked(values, group)
 
 
-def _take_weights(network: Network, source: str, problem: Problem) -> None:
+def _take_weights(network: Scorer, source: str, problem: Problem) -> None:
     policy = load_policy(source)
     if policy.env["name"] != problem.settings.name:
         raise UserError(f"start_from={source} is a policy for env={policy.env['name']}.")
     check_fit(policy, problem)
     for key, value in policy.network.settings:
-        if getattr(network.settings, key) != value:
+        if getattr(network.settings, key, None) != value:
             raise UserError(f"start_from={source} has another network. Add network.{key}={value}".replace(", ", ","))
     network.load_state_dict(policy.network.state_dict())
 

@@ -14,7 +14,7 @@ class Levels(NamedTuple):
     """What a problem lets a curriculum choose."""
 
     names: tuple[str, ...]
-    judged: int  # the level of validation and test instances
+    judged: int | None  # the level of validation and test instances; None for all alike
     can_randomise: bool
 
     def only(self, name: str | None, randomised: float, key: str, phase: int = 0) -> Mix:

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from allot.envs.interface import BatchEnv, Outcome, Stream
 from allot.envs.spaces import Translator
@@ -15,7 +15,7 @@ from allot.state import restore, snapshot
 class _GymnasiumLanes(BatchEnv):
     def __init__(self, translator: Translator, size: int) -> None:
         super().__init__(translator.spec, size)
-        self.translator = translator
+        self.translator, self._in_rounds = translator, False
         self._running["score"] = np.nan  # nothing says what a good return is
 
     def _account(self, reward: np.ndarray, terminated: np.ndarray, ended: np.ndarray) -> Outcome:
@@ -25,7 +25,8 @@ class _GymnasiumLanes(BatchEnv):
         if ended.any():
             self._finished.append(running[ended])
             running["return"][ended] = running["steps"][ended] = 0
-            self.observation.mask[:, 0] |= ended & ~self.observation.mask.any(1)
+        if not self.observation.mask.all():
+            self.observation.mask[:, 0] |= (ended | (self.closing & self._in_rounds)) & ~self.observation.mask.any(1)
         return Outcome(reward, reward, terminated)
 
 
@@ -38,10 +39,18 @@ class GymnasiumStream(_GymnasiumLanes, Stream):
         self._rng = np.random.default_rng([seed, 0])
         self._reset()
 
-    def _reset(self) -> None:
+    def _reset(self, samples: int = 1) -> None:
         seed = int(self._rng.integers(self._seeds.start, self._seeds.stop - self.size))
-        self._show(*self.vector.reset(seed=seed))
+        seeds: Any = seed if samples == 1 else [seed + lane // samples for lane in range(self.size)]
+        self._show(*self.vector.reset(seed=seeds))
         self.first[:], self.closing[:], self._needs_reset = True, False, False
+        self._running["return"] = self._running["steps"] = 0
+
+    def start_round(self, samples: int) -> bool:
+        takes_a_seed_for_each = isinstance(self.vector, SyncVectorEnv | AsyncVectorEnv)
+        self._in_rounds = True
+        self._reset(samples if takes_a_seed_for_each else 1)
+        return takes_a_seed_for_each
 
     def _show(self, observations: Any, infos: dict[str, Any]) -> None:
         self.observation.context[:] = self.translator.contexts(observations, self.size)
@@ -53,9 +62,10 @@ class GymnasiumStream(_GymnasiumLanes, Stream):
             return Outcome(np.zeros(self.size), np.zeros(self.size), np.zeros(self.size, np.bool_))
         observations, reward, terminated, truncated, infos = self.vector.step(self.translator.actions[actions])
         self._show(observations, infos)
-        ended = terminated | truncated
+        ended = (terminated | truncated) & ~self.closing
         outcome = self._account(np.where(self.closing, 0.0, reward), terminated, ended)
-        self.first[:], self.closing[:] = self.closing, ended
+        self.first[:] = self.closing
+        self.closing[:] = ended | (self.closing & self._in_rounds)  # in a round, a lane plays on but does not count
         return outcome
 
     def state_dict(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ N legal candidates in a batch, T or L steps in time.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,9 @@ class Spec:
     byte_context: bool = False  # whole numbers from 0 to 255, stored in a quarter of the room
     image: tuple[int, int, int] | None = None  # height, width and channels, if the context is a flattened image
     image_peak: float = 1.0  # the brightest value of that image
+    # Named groups of one-hot entries that start the context. A table is keyed by them.
+    buckets: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), repr=False)
+    actions: tuple[str, ...] = ()  # the names of fixed actions, if they have any
 
     def accepts(self, other: "Spec") -> bool:
         """Whether a network built for this spec can act on the other. With candidate features, K is free."""
@@ -64,8 +67,9 @@ class Mix:
     phase: int = 0  # stamped on episodes as they start, so that older ones do not count for a newer phase
 
     @classmethod
-    def only(cls, level: int, levels: int, randomised: float = 0.0, phase: int = 0) -> "Mix":
-        return cls(tuple(float(index == level) for index in range(levels)), randomised, phase)
+    def only(cls, level: int | None, levels: int, randomised: float = 0.0, phase: int = 0) -> "Mix":
+        """All episodes from one level; with none named, from all alike."""
+        return cls(tuple(float(level in (index, None)) for index in range(levels)), randomised, phase)
 
 
 EPISODE_ORIGIN = ("lane", "level", "phase")
@@ -111,6 +115,13 @@ class BatchEnv(ABC):
 
 class Stream(BatchEnv):
     """Environments for training, which never run out of episodes."""
+
+    @abstractmethod
+    def start_round(self, samples: int) -> bool:
+        """Start a new episode in every lane. From now on a lane stays closed from its ending until the next round.
+
+        Returns whether each run of `samples` lanes got the same instance, which not every environment can give.
+        """
 
     @abstractmethod
     def state_dict(self) -> dict[str, Any]: ...

@@ -101,12 +101,21 @@ class SimulatedStream(SimulatedEpisodes, Stream):
         # Any lane may meet any level, so room is made for tickets that name no particular instance.
         states = simulation.allocate(any_tickets(size))
         super().__init__(simulation, draw_tickets(simulation, mix, size, self._rng), states)
-        self.mix = mix
+        self.mix, self._in_rounds = mix, False
         self._running["phase"] = mix.phase
 
     def _end(self, lanes: np.ndarray) -> None:
         super()._end(lanes)
-        self.restart(lanes, draw_tickets(self.simulation, self.mix, len(lanes), self._rng))
+        if not self._in_rounds:
+            self.restart(lanes, draw_tickets(self.simulation, self.mix, len(lanes), self._rng))
+
+    def start_round(self, samples: int) -> bool:
+        self._in_rounds = True
+        self.restart(
+            self._lanes, draw_tickets(self.simulation, self.mix, self.size // samples, self._rng).repeat(samples)
+        )
+        self.look()
+        return True
 
     def _arrays(self) -> list[np.ndarray]:
         return [*self.batch.states, *self.batch[1:], *self.observation, self.first, self._running]

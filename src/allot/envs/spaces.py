@@ -70,7 +70,9 @@ class Translator:
             image = (height, width, channels)
             peak = 255.0 if space.dtype == np.uint8 and space.high.max() == 255 else 1.0
         is_bytes = isinstance(space, spaces.Discrete | spaces.MultiDiscrete) or space.dtype in (np.uint8, np.bool_)
-        self.spec = Spec(size if keep is None else len(keep), len(self.actions), 0, is_bytes, image, peak)
+        sizes = [] if keep else _bucket_sizes(space)
+        buckets = tuple((f"part {index}", tuple(map(str, range(count)))) for index, count in enumerate(sizes))
+        self.spec = Spec(size if keep is None else len(keep), len(self.actions), 0, is_bytes, image, peak, buckets)
 
     def _read_actions(self, space: spaces.Space) -> None:
         sizes: Any
@@ -123,3 +125,15 @@ class Translator:
             raise UserError(f"The environment's action mask has shape {given.shape}; it needs {needed} entries.")
         mask = given[..., self._mask_columns].all(-1)
         return mask | ~info[f"_{MASK}"][:, None] if f"_{MASK}" in info else mask  # a lane may have given none
+
+
+def _bucket_sizes(space: spaces.Space) -> list[int]:
+    """The sizes of the one-hot groups that the space flattens to; none unless all its parts are discrete."""
+    if isinstance(space, spaces.Discrete):
+        return [int(space.n)]
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.nvec.ravel().tolist()
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        parts = [_bucket_sizes(part) for part in (space.values() if isinstance(space, spaces.Dict) else space)]
+        return [size for part in parts for size in part] if all(parts) else []
+    return []

@@ -1,12 +1,16 @@
 """The problem's own picture of one instance, under the policy and under the best rule."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from allot import state
 from allot.envs.simulator import lane_of
 from allot.evaluation.results import POLICY, Results
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem, SimulatedProblem
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def write_picture(problem: Problem, policy: Policy, results: Results, folder: Path) -> None:
@@ -27,5 +31,9 @@ def write_picture(problem: Problem, policy: Policy, results: Results, folder: Pa
         problem.draw(panel, lane_of(envs.batch.states, 0))
         score = results.metric.show(results.episodes[name][results.metric.name][index])
         panel.suptitle(f"{name}: {results.metric.name} {score}", fontweight="bold")
-    with state.replacing(folder / "picture.png") as file:
+    save_figure(figure, folder / "picture.png")
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    with state.replacing(path) as file:
         figure.savefig(file, format="png", dpi=90)

@@ -4,15 +4,18 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 
 from allot import state
-from allot.envs.interface import EPISODE_ORIGIN
+from allot.envs.interface import EPISODE_ORIGIN, Observation
 from allot.errors import UserError
 from allot.evaluation.rules import TunedRules
 from allot.evaluation.statistics import Difference, paired_difference
 from allot.networks.policy import Policy
+from allot.networks.table import Table
 from allot.problems.problem import Metric, Problem
 
 POLICY = "policy"
@@ -27,6 +30,8 @@ class Results:
     tickets: np.ndarray
     groups: np.ndarray | None = None  # a label for each instance
     grouped_by: str = ""
+    optimum: float | None = None  # the mean of the best possible
+    unseen_states: float | None = None  # of those a table met here, the share that it never met in training
 
     @property
     def instances(self) -> int:
@@ -84,25 +89,27 @@ class Results:
         relation = {1: "beats", 0: "is not clearly different from", -1: "loses to"}[self._standing(rule)]
         return f"The policy {relation} {description}: {size} (95% interval {low} to {high})."
 
+    def _summary(self) -> dict[str, Any]:
+        differences = {name: difference._asdict() for name, difference in self.differences.items()}
+        return {"instances": self.instances, "scores": self.scores, "policy_minus_rule": differences}
+
     def write(self, folder: Path) -> None:
         content = {
             "metric": self.metric.name,
             "higher_is_better": self.metric.higher_is_better,
-            "instances": self.instances,
-            "scores": self.scores,
+            **self._summary(),
             "best_rule": self.rules["best"],
             "verdict": self.verdict,
-            "policy_minus_rule": {name: difference._asdict() for name, difference in self.differences.items()},
             "metrics": self.metrics,
             "rule_parameters": {name: row for name, row in self.rules["parameters"].items() if row},
             "notes": self.notes,
             "per_instance": {name: episodes[self.metric.name].tolist() for name, episodes in self.episodes.items()},
         }
+        content |= {
+            name: getattr(self, name) for name in ("optimum", "unseen_states") if getattr(self, name) is not None
+        }
         if groups := self.by_group():
-            breakdown = {
-                label: {"instances": group.instances, "scores": group.scores} for label, group in groups.items()
-            }
-            content[f"by_{self.grouped_by}"] = breakdown
+            content[f"by_{self.grouped_by}"] = {label: group._summary() for label, group in groups.items()}
         with state.replacing(folder / "results.json") as file:
             file.write(json.dumps(content, indent=1).encode())
 
@@ -110,15 +117,30 @@ class Results:
 def compare(
     problem: Problem, policy: Policy, rules: TunedRules, tickets: np.ndarray, notes: tuple[str, ...] = ()
 ) -> Results:
-    episodes = {POLICY: problem.play(policy.act, tickets)}
+    played, unseen_states = _play(problem, policy, tickets)
+    episodes, optima = {POLICY: played}, problem.optimum(tickets)
     for rule in problem.rules:
         episodes[rule.name] = problem.play_rule(rule.kind, tuple(rules["parameters"][rule.name].values()), tickets)
-    for name, played in episodes.items():
-        if not (finite := np.isfinite(played[problem.metric.name])).all():
+    for name, rows in episodes.items():
+        if not (finite := np.isfinite(rows[problem.metric.name])).all():
             raise UserError(f"The {problem.metric.name} of {name} is not finite on instance {finite.argmin()}.")
-    return Results(
-        problem.metric, episodes, rules, (*problem.notes, *notes), tickets, problem.groups(tickets), problem.grouped_by
-    )
+    optimum = None if optima is None else float(optima.mean())
+    groups = problem.groups(tickets), problem.grouped_by
+    return Results(problem.metric, episodes, rules, (*problem.notes, *notes), tickets, *groups, optimum, unseen_states)
+
+
+def _play(problem: Problem, policy: Policy, tickets: np.ndarray) -> tuple[np.ndarray, float | None]:
+    """The policy's episodes and, for a table, the share of the states they met that training never did."""
+    table = policy.network
+    if not isinstance(table, Table):
+        return problem.play(policy.act, tickets), None
+    met = torch.zeros_like(table.seen)
+
+    def act(observation: Observation, first: np.ndarray) -> np.ndarray:
+        met[table.keys(torch.from_numpy(observation.context))] = True
+        return policy.act(observation, first)
+
+    return problem.play(act, tickets), 1 - table.seen[met].double().mean().item()
 
 
 def mean_metrics(episodes: np.ndarray) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Results as the terminal shows them."""
 
+import sys
 from collections.abc import Iterable
 
 from rich import box
@@ -10,8 +11,9 @@ from allot.evaluation.results import POLICY, Results
 
 
 def make_console() -> Console:
-    """Markup is off: names from users' files stay text."""
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    """Markup is off: names from users' files stay text. A pipe has no edge to wrap at."""
+    width = None if sys.stdout.isatty() else 200
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True, width=width)
 
 
 def print_notes(console: Console, notes: Iterable[str]) -> None:
@@ -32,15 +34,21 @@ def print_results(console: Console, results: Results) -> None:
     console.print(table)
 
     if groups := results.by_group():
-        table = _table(results.grouped_by, "instances", POLICY, best, "difference", "95% interval")
+        table = _table(results.grouped_by, "count", POLICY, best, "difference", "95% interval")
         for label, group in groups.items():
             table.add_row(label, f"{group.instances:,}", show(group.scores[POLICY]), *_against(group, best))
         console.print(table)
+    if results.optimum:
+        shares = (f"{name} {results.scores[name] / results.optimum:.2%}" for name in (POLICY, best))
+        console.print(f"Of the exact optimum, {show(results.optimum)}: {', '.join(shares)}.")
+    if results.unseen_states is not None:
+        console.print(f"{results.unseen_states:.1%} of the states met here were never seen in training.")
     console.print(results.verdict, style="bold")
 
 
 def _table(first: str, *figures: str) -> Table:
-    return Table(first, *(Column(heading, justify="right") for heading in figures), box=box.SIMPLE_HEAD)
+    columns = (Column(heading, justify="right", no_wrap=True) for heading in figures)
+    return Table(Column(first, overflow="fold"), *columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
 
 
 def _against(results: Results, rule: str) -> tuple[str, str, str]:

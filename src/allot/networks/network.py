@@ -1,6 +1,6 @@
 """The network of every agent: it scores each legal candidate, given the context and a summary of the others."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
 from pydantic import Field
@@ -32,6 +32,23 @@ class Output(NamedTuple):
     scores: Tensor  # [L × B, K], MASKED where illegal
     value: Tensor  # [L × B]
     memory: Tensor  # [B, H] after the last step; H is 0 without a GRU
+
+
+class Scorer(nn.Module):
+    """What a policy is made of: a network, or a table. It is called with (packed, memory, first) for an `Output`."""
+
+    def __init__(self, spec: Spec, settings: Any) -> None:
+        super().__init__()
+        self.spec, self.settings = spec, settings
+        self.memory_width = 0
+        self.normaliser: RunningMoments | None = None
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def empty_memory(self, lanes: int) -> Tensor:
+        return torch.zeros(lanes, self.memory_width, device=self.device)
 
 
 class Trunk(nn.Module):
@@ -69,15 +86,14 @@ class CandidateHead(nn.Module):
         return packed.unpack(hidden @ self.score.weight[0])
 
 
-class Network(nn.Module):
+class Network(Scorer):
     def __init__(self, spec: Spec, settings: NetworkSettings) -> None:
-        super().__init__()
         if settings.conv and spec.image is None:
             raise UserError("network.conv needs observations that are a grid or an image. Use network=mlp.")
         if settings.conv is None:
             is_image = spec.image is not None and min(spec.image[:2]) >= SMALLEST_IMAGE
             settings = settings.model_copy(update={"conv": IMAGE_CHANNELS if is_image else 0})
-        self.spec, self.settings = spec, settings
+        super().__init__(spec, settings)
         self.normaliser = RunningMoments((spec.context,)) if settings.normalise else None
         self.trunk = Trunk(spec, settings)
         self.value_trunk = Trunk(spec, settings) if settings.separate_value else None
@@ -86,13 +102,6 @@ class Network(nn.Module):
         self.actions = None if spec.features else linear(width, spec.slots, 0.01)
         self.value = linear(width, 1, 0.1)
         self.memory_width = settings.gru * (2 if settings.separate_value else 1)
-
-    @property
-    def device(self) -> torch.device:
-        return self.value.weight.device
-
-    def empty_memory(self, lanes: int) -> Tensor:
-        return torch.zeros(lanes, self.memory_width, device=self.device)
 
     def forward(self, packed: Packed, memory: Tensor, first: Tensor) -> Output:
         """`packed` holds L steps of B lanes, step by step; `first` [L, B] marks where episodes start."""
@@ -120,10 +129,3 @@ class Network(nn.Module):
             assert self.candidates is not None
             scores = self.candidates(packed, embedded, state)
         return Output(scores, self.value(value_state).squeeze(1), memory)
-
-
-def seeded_network(spec: Spec, settings: NetworkSettings, seed: int) -> Network:
-    """Draw the first weights from `seed`, and leave the caller's random state alone."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return Network(spec, settings)

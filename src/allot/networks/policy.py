@@ -11,7 +11,8 @@ from torch import Tensor
 
 from allot import state
 from allot.envs.interface import Observation, Spec, require_legal_actions
-from allot.networks.network import Network, NetworkSettings, seeded_network
+from allot.networks.build import build_network
+from allot.networks.network import Scorer
 from allot.networks.packing import pack
 
 FORMAT_VERSION = 1
@@ -19,7 +20,7 @@ FORMAT_VERSION = 1
 
 @dataclass
 class Policy:
-    network: Network
+    network: Scorer
     env: dict[str, Any]  # the problem's name and settings
     feature_version: int
     rules: dict[str, Any] = field(default_factory=dict)  # as tuned beside it, and which was best on validation
@@ -40,7 +41,7 @@ class Policy:
         return output.scores.cpu().numpy().argmax(1)
 
     def with_weights(self, weights: dict[str, Tensor]) -> "Policy":
-        return replace(self, network=_network(self.network.spec, self.network.settings, weights))
+        return replace(self, network=_network(self.network.spec, self.network.settings.model_dump(), weights))
 
     def save(self, path: Path) -> None:
         content = {
@@ -62,16 +63,15 @@ class Policy:
         """Open a policy file, or the `policy.pt` of a run folder."""
         path = Path(path)
         content = state.load(path / "policy.pt" if path.is_dir() else path, "policy", FORMAT_VERSION)
-        settings = NetworkSettings.checked(content["network"], "network")
-        network = _network(Spec(**content["spec"]), settings, content["weights"])
+        network = _network(Spec(**content["spec"]), content["network"], content["weights"])
         return cls(network, *(content[key] for key in ("env", "feature_version", "rules", "data_hash", "step")))
 
 
-def weights_of(network: Network) -> dict[str, Tensor]:
+def weights_of(network: Scorer) -> dict[str, Tensor]:
     return {name: tensor.detach().to("cpu", copy=True) for name, tensor in network.state_dict().items()}
 
 
-def _network(spec: Spec, settings: NetworkSettings, weights: dict[str, Tensor]) -> Network:
-    network = seeded_network(spec, settings, seed=0)
+def _network(spec: Spec, settings: dict[str, Any], weights: dict[str, Tensor]) -> Scorer:
+    network = build_network(spec, settings)
     network.load_state_dict(weights)
     return network

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from allot.envs.interface import BatchEnv, Mix, Observation, Spec, Stream
 from allot.envs.simulated import SimulatedEpisodes, SimulatedStream, Simulation, tickets_for
@@ -33,6 +33,22 @@ class ProblemSettings(Settings):
     name: str
     validation_instances: int = Field(ge=2, le=100_000)
     test_instances: int = Field(ge=2, le=100_000)
+
+
+class LevelledSettings(ProblemSettings):
+    """Instances come from a named level of the generator, or from a file."""
+
+    data: str | None
+    level: str | None
+    levels: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.level is not None and self.data is not None:
+            raise ValueError("env.level chooses generated instances and env.data a file; give only one")
+        if self.level is not None and self.level not in self.levels:
+            raise ValueError(f"level={self.level} is not one of {', '.join(self.levels)}")
+        return self
 
 
 class Metric(NamedTuple):
@@ -79,6 +95,7 @@ class Instances(NamedTuple):
 class Plan(NamedTuple):
     columns: tuple[str, ...]
     rows: list[tuple[Any, ...]]
+    draw: Callable[["FigureBase"], None] | None = None  # its picture
 
 
 class Problem(ABC):
@@ -91,7 +108,7 @@ class Problem(ABC):
     instances: Instances
     metric = Metric("return")
     levels: tuple[str, ...] = ("default",)
-    level = 0  # the one that validation and test instances come from
+    level: int | None = 0  # the one that validation and test instances come from; None for all alike
     can_randomise = False
     rules: tuple[Rule, ...] = ()
     notes: tuple[str, ...] = ()  # what the user must know to read the results
@@ -147,6 +164,10 @@ class Problem(ABC):
 
     def groups(self, tickets: np.ndarray) -> np.ndarray | None:
         """A label for each instance, if results should break down by `grouped_by`."""
+        return None
+
+    def optimum(self, tickets: np.ndarray) -> np.ndarray | None:
+        """The best possible value of the metric on each instance, where it can be had."""
         return None
 
     def play(self, act: Act, tickets: np.ndarray) -> np.ndarray:

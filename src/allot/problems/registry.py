@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 PROBLEMS = {
     "scheduling": "allot.problems.scheduling.problem:Scheduling",
     "inspection": "allot.problems.inspection.problem:Inspection",
+    "ordering": "allot.problems.ordering.problem:Ordering",
+    "strategy": "allot.problems.strategy.problem:Strategy",
     "gym": "allot.problems.gym.problem:Gym",
 }
 

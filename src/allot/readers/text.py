@@ -9,6 +9,7 @@ from typing import TextIO
 from allot.errors import UserError
 
 MEGABYTE = 2**20
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 @contextmanager

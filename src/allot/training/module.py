@@ -7,6 +7,7 @@ import warnings
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch.optim import Optimizer
 
+from allot.agents.agent import GradientAgent
 from allot.training.learner import Iteration, Learner
 
 
@@ -17,10 +18,12 @@ class AgentModule(LightningModule):
         self.learner = learner
         self.network = learner.agent.network
         self.last: Iteration | None = None
-        learner.agent.optimiser.backward = self.manual_backward
+        if isinstance(learner.agent, GradientAgent):
+            learner.agent.optimiser.backward = self.manual_backward
 
-    def configure_optimizers(self) -> Optimizer:
-        return self.learner.agent.optimiser.adam
+    def configure_optimizers(self) -> Optimizer | None:
+        agent = self.learner.agent
+        return agent.optimiser.adam if isinstance(agent, GradientAgent) else None
 
     def training_step(self, _iteration: int) -> None:
         self.last = self.learner.iterate()
@@ -44,6 +47,7 @@ def fit(learner: Learner, callbacks: list[Callback]) -> None:
     device = learner.agent.network.device
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "GPU available but not used")  # hardware= decided that
+        warnings.filterwarnings("ignore", ".*will run with no optimizer")  # a table needs none
         warnings.filterwarnings("ignore", ".*LeafSpec.*is deprecated")  # Lightning's own use of torch
         trainer = Trainer(
             accelerator=device.type,

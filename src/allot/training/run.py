@@ -6,11 +6,13 @@ from typing import Any, cast
 
 from rich.console import Console
 
+from allot.agents.agent import GradientAgent
 from allot.errors import Interrupted, NotFiniteError, UserError
 from allot.evaluation.picture import write_picture
 from allot.evaluation.results import Results, compare
 from allot.evaluation.rules import TunedRules, tune_rules
 from allot.evaluation.terminal import print_notes, print_results
+from allot.networks.table import Table
 from allot.tracking.journal import UPLOAD_LOG, Journal
 from allot.tracking.provenance import flattened, software
 from allot.tracking.store import named_uri
@@ -92,6 +94,8 @@ def _learn_and_judge(
     learner.policy().save(folder.checkpoints / "final.pt")
     policy, score = validation.final_choice()
     folder.save_best(policy)
+    if isinstance(policy.network, Table):
+        policy.network.write_json(folder.path / "table.json")
     results = compare(problem, policy, cast(TunedRules, learner.rules), problem.instances.test)
     results.write(folder.path)
     write_picture(problem, policy, results, folder.path)
@@ -103,7 +107,7 @@ def _learn_and_judge(
         f"Reached step {learner.step:,} in {stop.seconds:,.0f} s. "
         f"The policy is that of step {policy.step:,}, the best on validation ({problem.metric.show(score)})."
     )
-    if not learner.agent.optimiser.adam.state:
+    if isinstance(learner.agent, GradientAgent) and not learner.agent.optimiser.adam.state:
         console.print("The run ended before its first update, so this policy is untrained. Give it more steps.")
     print_results(console, results)
     console.print(f"\nThe policy, its results and its checkpoints are in {folder.path}")

@@ -28,6 +28,7 @@ from allot.problems.problem import (
     generated_instances,
     split_in_order,
 )
+from allot.readers.text import TABLE_SUFFIXES
 
 SIMULATOR = Simulator(
     simulator.reset,
@@ -46,7 +47,7 @@ class Inspection(SimulatedProblem):
     Settings = InspectionSettings
     settings: InspectionSettings
     levels = LEVELS
-    level = LEVELS.index("hard")
+    level: int = LEVELS.index("hard")
     can_randomise = True
     grouped_by = "pattern"
 
@@ -165,7 +166,7 @@ class Inspection(SimulatedProblem):
 def _read_maps(path: Path, settings: InspectionSettings) -> Maps:
     if path.suffix.lower() == ".npz":
         return read_npz(path)
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+    if path.suffix.lower() not in TABLE_SUFFIXES:
         raise UserError(
             f"{path} is not a kind of file that can be read. Give wafer maps as .npz, or a row for each die as .csv."
         )

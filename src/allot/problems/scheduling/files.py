@@ -7,14 +7,13 @@ from allot.problems.scheduling.log_settings import LogSettings
 from allot.problems.scheduling.scenario_file import read_scenarios, workload_from_scenarios
 from allot.problems.scheduling.workload import Workload
 from allot.readers.documents import JSON_SUFFIXES, YAML_SUFFIXES
+from allot.readers.text import TABLE_SUFFIXES
 
 __all__ = ["is_job_log", "read_workload", "workload_from_scenarios"]
 
-LOG_SUFFIXES = (".csv", ".tsv", ".txt")
-
 
 def is_job_log(path: Path) -> bool:
-    return path.suffix.lower() in LOG_SUFFIXES
+    return path.suffix.lower() in TABLE_SUFFIXES
 
 
 def read_workload(path: Path, log: LogSettings) -> Workload:
@@ -26,5 +25,5 @@ def read_workload(path: Path, log: LogSettings) -> Workload:
         return read_scenarios(path)
     raise UserError(
         f"{path} is not a kind of file that can be read. Give scenarios ({', '.join(JSON_SUFFIXES + YAML_SUFFIXES)}) "
-        f"or a job log ({', '.join(LOG_SUFFIXES)}); unpack an archive, and save a spreadsheet as CSV."
+        f"or a job log ({', '.join(TABLE_SUFFIXES)}); unpack an archive, and save a spreadsheet as CSV."
     )

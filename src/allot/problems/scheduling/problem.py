@@ -36,6 +36,7 @@ SIMULATOR = Simulator(
 class Scheduling(SimulatedProblem):
     Settings = SchedulingSettings
     can_randomise = True
+    level: int
     rules = rules.RULES
 
     def __init__(self, settings: SchedulingSettings, workload: Workload | None = None) -> None:

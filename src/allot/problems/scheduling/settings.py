@@ -1,10 +1,9 @@
 """What `env=scheduling` accepts. The defaults are in `conf/env/scheduling.yaml`."""
 
-from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from allot.problems.problem import ProblemSettings
+from allot.problems.problem import LevelledSettings
 from allot.problems.scheduling.log_settings import MAX_GPUS, LogSettings
 from allot.settings import Settings
 
@@ -29,18 +28,8 @@ class RewardSettings(Settings):
     invalid: float
 
 
-class SchedulingSettings(ProblemSettings, LogSettings):
-    data: str | None
-    level: str | None
+class SchedulingSettings(LevelledSettings, LogSettings):
     levels: dict[str, Level]
     rewards: RewardSettings
     slots: int = Field(ge=2, le=4096)
     every_tick: bool
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if self.level is not None and self.data is not None:
-            raise ValueError("env.level chooses generated instances and env.data a file; give only one")
-        if self.level is not None and self.level not in self.levels:
-            raise ValueError(f"level={self.level} is not one of {', '.join(self.levels)}")
-        return self

@@ -1,0 +1,1 @@
+table: true # a value for each state and action, for agent=tabular

@@ -1,0 +1,132 @@
+"""What a policy sees: the budget left, and each ready item with the best chain of work that it leads to.
+
+A rate is worth for each unit of effort. Features are ratios, so units and the number of items do not matter.
+"""
+
+import math
+
+import numpy as np
+
+from allot.envs.kernels import bound, kernel, write
+from allot.problems.ordering.simulator import EARLY_PICKS, collect_chain, earnings, fits, penalty, worth
+from allot.problems.ordering.state import OPEN, State, World
+
+CONTEXT, FEATURES = 10, 18
+TINY = 1e-12
+
+
+@kernel
+def observe(state: State, world: World, context: np.ndarray, candidates: np.ndarray, moves: np.ndarray) -> None:
+    roadmap = state.roadmap
+    items = state.items[: roadmap.items]
+    top_rate = _rate_chains(state)
+    open_effort = open_worth = top_own_rate = TINY
+    for item in items:
+        if item.position == OPEN:
+            open_effort += item.effort
+            open_worth += worth(item)
+            if item.ready and fits(roadmap, roadmap.time + item.effort):
+                top_own_rate = max(top_own_rate, worth(item) / item.effort)
+    still_open, left = roadmap.items - roadmap.picked, max(roadmap.budget - roadmap.time, TINY)
+    usual_effort = open_effort / still_open
+    write(
+        context,
+        (
+            2.0 * left / roadmap.budget - 1.0,
+            2.0 * left / open_effort - 1.0,
+            3.0 * usual_effort / left,
+            2.0 * (1.0 - roadmap.time / roadmap.horizon) - 1.0,
+            4.0 * (1.0 - roadmap.budget / roadmap.horizon) - 1.0,
+            8.0 * usual_effort / roadmap.horizon,
+            0.7 * max(EARLY_PICKS - roadmap.picked, 0),
+            4.0 / still_open,
+            0.5 * top_rate * open_effort / open_worth - 1.0,
+            2.0 * top_own_rate / top_rate - 1.0,
+        ),
+    )
+
+    # What a usual item at the best rate loses by waiting for another: the yardstick for an early pick's penalty.
+    per_delay = roadmap.horizon / (top_rate * usual_effort * usual_effort)
+    slots = _shortlist(state, moves)
+    for slot in range(slots):
+        item = items[moves[slot]]
+        rate, finish = worth(item) / item.effort, roadmap.time + item.effort
+        better_effort, fill = _look_past(state, moves[slot], left)
+        write(
+            candidates[slot],
+            (
+                2.0 * fits(roadmap, finish) - 1.0,
+                3.0 * rate / top_rate - 1.0,
+                6.0 * (item.best_rate / top_rate - 1.0) + 1.0,
+                2.0 * (item.best_rate >= top_rate),
+                3.0 * rate / top_own_rate - 2.0,
+                2.0 * rate / max(item.best_rate, TINY) - 1.0,
+                item.effort / usual_effort - 1.0,
+                0.5 * item.best_effort / usual_effort - 1.0,
+                3.0 * item.effort / left,
+                2.0 * item.best_effort / left,
+                earnings(roadmap, item, finish, roadmap.picked) / (top_rate * usual_effort),
+                penalty(roadmap, item, roadmap.picked) * per_delay,
+                2.0 * (penalty(roadmap, item, roadmap.picked) > 0),
+                4.0 * (1.0 - item.best_rate / top_rate) * item.effort / usual_effort,
+                item.unlocks * still_open / open_worth * 0.5,
+                2.0 * better_effort / left,
+                2.0 * fill * open_effort / (open_worth * left),
+                math.log(0.05 + worth(item) * still_open / open_worth),
+            ),
+        )
+    bound(context)
+    bound(candidates[:slots])
+
+
+@kernel
+def _rate_chains(state: State) -> float:
+    """Give each ready item the best rate of any chain through it that fits the budget. Returns the best of all."""
+    roadmap, top_rate = state.roadmap, TINY
+    for item in state.items[: roadmap.items]:
+        item.best_rate, item.best_effort, item.unlocks = 0.0, item.effort, 0.0
+    for index in range(roadmap.items):
+        head = state.items[index]
+        if head.position != OPEN:
+            continue
+        length = collect_chain(state, index)
+        if fits(roadmap, roadmap.time + head.chain_effort):
+            rate = head.chain_worth / head.chain_effort
+            top_rate = max(top_rate, rate)
+            for place in range(length):
+                member = state.items[state.chain[place]]
+                member.unlocks += worth(head) * member.effort / head.chain_effort * (place > 0)
+                if rate > member.best_rate:
+                    member.best_rate, member.best_effort = rate, head.chain_effort
+    return top_rate
+
+
+@kernel
+def _shortlist(state: State, moves: np.ndarray) -> int:
+    """Offer the ready items or, if they are too many, those with the best chains. Returns how many."""
+    slots = 0
+    for index in range(state.roadmap.items):
+        if not state.items[index].ready:
+            continue
+        if slots < len(moves):
+            moves[slots], slots = index, slots + 1
+            continue
+        weakest = 0
+        for slot in range(slots):
+            if state.items[moves[slot]].best_rate < state.items[moves[weakest]].best_rate:
+                weakest = slot
+        if state.items[index].best_rate > state.items[moves[weakest]].best_rate:
+            moves[weakest] = index
+    return slots
+
+
+@kernel
+def _look_past(state: State, index: int, left: float) -> tuple[float, float]:
+    """The effort of the items with better chains, and the worth of this one with the best chain that fits after it."""
+    item, better_effort, next_worth = state.items[index], 0.0, 0.0
+    for other_index, other in enumerate(state.items[: state.roadmap.items]):
+        if other.position == OPEN and other_index != index:
+            better_effort += other.effort * (other.best_rate > item.best_rate)
+            if other.chain_effort <= left - item.effort:
+                next_worth = max(next_worth, other.chain_worth)
+    return better_effort, (worth(item) + next_worth) * (item.effort <= left)

@@ -1,0 +1,114 @@
+"""Roadmaps from a user's file, as the flat tables that the simulator loads from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from allot.errors import UserError
+from allot.problems.ordering.state import ITEM_ROW, ROADMAP_ROW
+from allot.readers.entries import SMALLEST, Entry, Kind, entries, read_all, unused_fields
+from allot.readers.text import shortened
+from allot.settings import nearest
+
+ROADMAP = Kind("roadmap", ("roadmap_id", "budget", "horizon", "risk_tolerance", "items"))
+ITEM = Kind("item", ("id", "value", "effort", "risk", "depends_on"))
+MOST_ITEMS, MOST_LINKS = 2000, 20_000  # of one roadmap
+
+
+class Item(NamedTuple):
+    id: str
+    value: float
+    effort: float
+    risk: float
+    depends_on: Sequence[str]
+    where: str  # for messages: the file, the line and the item
+
+
+class Roadmap(NamedTuple):
+    id: str
+    terms: Mapping[str, float]  # those of budget, horizon and risk_tolerance that the file gives
+    items: Sequence[Item]
+
+
+@dataclass(frozen=True)
+class Roadmaps:
+    roadmaps: np.ndarray  # ROADMAP_ROW
+    items: np.ndarray  # ITEM_ROW
+    links: np.ndarray
+    ids: list[str]
+    item_ids: list[str]
+    notes: list[str]
+
+
+def read_documents(path: Path) -> tuple[list[Roadmap], list[str]]:
+    ignored: set[str] = set()
+    roadmaps = []
+    for entry in entries(read_all(path, "roadmaps"), ROADMAP, str(path), None, ignored):
+        terms = {name: entry.number(name, SMALLEST) for name in ("budget", "horizon") if name in entry.fields}
+        if "risk_tolerance" in entry.fields:
+            terms["risk_tolerance"] = entry.number("risk_tolerance", most=1)
+        roadmaps.append(Roadmap(entry.id, terms, [_item(item) for item in entry.children("items", ITEM, ignored)]))
+    if not roadmaps:
+        raise UserError(f"There is no roadmap in {path}. Each needs {', '.join(ROADMAP.fields)}.")
+    return roadmaps, unused_fields(ignored)
+
+
+def _item(entry: Entry) -> Item:
+    given: Any = entry.fields.get("depends_on", [])
+    depends_on = [str(name).strip() for name in (given if isinstance(given, list) else [given])]
+    figures = entry.number("value"), entry.number("effort", SMALLEST), entry.number("risk", most=1)
+    return Item(entry.id, *figures, depends_on, entry.where())
+
+
+def tabulate(roadmaps: Sequence[Roadmap], options: Mapping[str, float], notes: list[str]) -> Roadmaps:
+    """`options` are the terms that the user set, and go before the file's."""
+    rows: list[tuple[Any, ...]] = []
+    item_rows: list[tuple[Any, ...]] = []
+    links: list[int] = []
+    assumed = {}
+    for roadmap in roadmaps:
+        terms = {**roadmap.terms, **options}
+        budget = terms.get("budget", sum(item.effort for item in roadmap.items))
+        for name, meaning in (("budget", "all the effort"), ("horizon", "1.5 × the budget"), ("risk_tolerance", "1")):
+            if name not in terms:
+                assumed[name] = f"No {name} is given, so it is taken as {meaning} (env.{name})."
+        horizon, tolerance = terms.get("horizon", 1.5 * budget), terms.get("risk_tolerance", 1.0)
+        rows.append((len(item_rows), len(roadmap.items), budget, horizon, tolerance))
+        for item, needs in zip(roadmap.items, _prerequisites(roadmap.items), strict=True):
+            item_rows.append((item.value, item.effort, item.risk, len(links), len(needs)))
+            links += needs
+    return Roadmaps(
+        np.array(rows, ROADMAP_ROW),
+        np.array(item_rows, ITEM_ROW),
+        np.array(links, np.uint32),
+        [roadmap.id for roadmap in roadmaps],
+        [item.id for roadmap in roadmaps for item in roadmap.items],
+        [*notes, *assumed.values()],
+    )
+
+
+def _prerequisites(items: Sequence[Item]) -> list[list[int]]:
+    if len(items) > MOST_ITEMS or sum(len(item.depends_on) for item in items) > MOST_LINKS:
+        raise UserError(f"{items[-1].where}: a roadmap may have {MOST_ITEMS:,} items and {MOST_LINKS:,} dependencies.")
+    # An id in another letter case is accepted, unless some item is spelt just that way.
+    places = {item.id.casefold(): index for index, item in enumerate(items)}
+    places |= {item.id: index for index, item in enumerate(items)}
+    needs = []
+    for item in items:
+        found = [places.get(name, places.get(name.casefold())) for name in item.depends_on]
+        if None in found:
+            name = item.depends_on[found.index(None)]
+            suggestion = nearest(name, (other.id for other in items if other is not item))
+            raise UserError(f"{item.where}: it depends on {shortened(name)!r}, which is no item's id.{suggestion}")
+        needs.append(sorted({place for place in found if place is not None}))
+    try:
+        TopologicalSorter(dict(enumerate(needs))).prepare()
+    except CycleError as error:
+        cycle = [items[index] for index in reversed(error.args[1])]
+        path = shortened(" needs ".join(item.id for item in cycle), 400)
+        raise UserError(f"{cycle[0].where}: the dependencies form a cycle: {path}. Remove one of them.") from None
+    return needs

@@ -1,0 +1,27 @@
+"""What `env=ordering` accepts. The defaults are in `conf/env/ordering.yaml`."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat
+
+from allot.problems.ordering.files import MOST_ITEMS
+from allot.problems.problem import LevelledSettings
+from allot.settings import ColumnName, Settings, Share
+
+
+class BacklogColumns(Settings):
+    id: ColumnName
+    value: ColumnName
+    effort: ColumnName
+    risk: ColumnName
+    depends_on: ColumnName
+
+
+class OrderingSettings(LevelledSettings):
+    levels: dict[str, Annotated[int, Field(ge=1, le=MOST_ITEMS)]]
+    slots: int = Field(ge=1, le=MOST_ITEMS)
+    budget: PositiveFloat | None
+    horizon: PositiveFloat | None
+    risk_tolerance: Share | None
+    columns: BacklogColumns
+    decimal_comma: bool | None
