@@ -8,6 +8,11 @@ from gymnasium import spaces
 class Probe(gymnasium.Env):
     observation_space = spaces.Box(-np.inf, np.inf, (1,))
     action_space = spaces.Discrete(2)
+    discrete = False
+
+    def __init__(self, discrete=False):
+        if discrete:
+            self.discrete, self.observation_space = True, spaces.Discrete(5)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -19,7 +24,7 @@ class Probe(gymnasium.Env):
         return self.seen(0), {}
 
     def seen(self, *values):
-        return np.array(values, np.float32)
+        return int(values[0]) if self.discrete else np.array(values, np.float32)
 
 
 class Endless(Probe):
@@ -61,7 +66,8 @@ class Strict(Probe):
 
     action_space = spaces.Discrete(4)
 
-    def __init__(self, masks="info", dead_end=False):
+    def __init__(self, masks="info", dead_end=False, discrete=False):
+        super().__init__(discrete)
         self.masks, self.dead_end = masks, dead_end
         if masks == "key":
             self.observation_space = spaces.Dict(observation=Probe.observation_space, action_mask=spaces.MultiBinary(4))

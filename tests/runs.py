@@ -17,10 +17,15 @@ from allot.settings import CONF
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
-# A run on scheduling that takes a fraction of a second, and in which DQN's replay wraps.
-SMALL = "steps=2048 agent.envs=8 agent.rollout=8 agent.batch=32 env.validation_instances=8 env.test_instances=8"
+# Runs that take a fraction of a second, and in which DQN's replay wraps.
+SMALL = "steps=2048 agent.envs=8 agent.rollout=8 env.validation_instances=8 env.test_instances=8"
 SMALL += " validate_every=0.25 checkpoint_every=0.25 hardware.threads=1"
-TINY = {"dqn": f"agent=dqn {SMALL} agent.replay=512 agent.learn_from=128 agent.updates=1", "ppo": f"agent=ppo {SMALL}"}
+TINY = {
+    "dqn": f"agent=dqn {SMALL} agent.batch=32 agent.replay=512 agent.learn_from=128 agent.updates=1",
+    "ppo": f"agent=ppo {SMALL} agent.batch=32",
+    "reinforce": f"agent=reinforce env=ordering {SMALL} agent.samples=4 env.level=small",
+    "tabular": f"agent=tabular env=strategy {SMALL}",
+}
 
 
 def config_of(overrides):

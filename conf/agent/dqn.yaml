@@ -11,9 +11,10 @@ double: true
 target_rate: 0.05 # how far the target network moves towards the learner at each update
 # A schedule goes from `start` to `end` over a share of training. A plain number is a constant.
 epsilon: { start: 0.05, end: 0.0, over: 0.2 } # the chance of a random action
-repeat: { start: 0.0, end: 0.0, over: 0.3 } # the chance of repeating the last action, which explores further
+repeat: 0.0 # the chance that a random action is taken again, step after step, to explore further
 temperature: { start: 0.2, end: 0.04, over: 1.0 } # of Boltzmann exploration and soft targets; 0 is greedy
 munchausen: 0.5 # the weight of the log-policy bonus in targets; 0 for none
+huber: 1.0 # larger errors count only linearly; raise it where rare, large rewards matter
 reward_scale: 1.0 # multiplies rewards; values of about 1 to 30 learn best
 sequence: null # with a GRU, the steps in a replayed sequence; null is 8
 burn_in: null # with a GRU, the steps before it that only refresh the memory; null is 4

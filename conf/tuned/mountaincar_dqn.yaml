@@ -2,11 +2,10 @@
 steps: 400000
 agent:
   envs: 64
-  batch: 256
-  replay: 200000
-  n_step: 4
+  n_step: 8
   double: false
-  target_rate: 0.1
-  repeat: { start: 0.97, over: 0.6 }
+  epsilon: { start: 0.1, end: 0.001, over: 0.4 }
+  repeat: 0.97 # only long pushes reach the goal by chance
   temperature: 0.02
   reward_scale: 0.3
+  huber: 10.0

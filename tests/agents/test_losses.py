@@ -46,7 +46,7 @@ def test_the_surrogate_clips_only_in_the_policys_favour():
 
 
 def test_td_loss_skips_steps_of_no_weight():
-    assert td_loss(tensor([0.5, 3.0, 99.0]), torch.zeros(3), tensor([1.0, 1.0, 0.0])).item() == (0.125 + 2.5) / 2
+    assert td_loss(tensor([0.5, 3.0, 99.0]), torch.zeros(3), tensor([1.0, 1.0, 0.0]), 1).item() == (0.125 + 2.5) / 2
 
 
 @pytest.mark.parametrize("legal", [0, 1, 2, 2000])

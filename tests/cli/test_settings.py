@@ -6,13 +6,20 @@ import pytest
 import torch
 
 from allot.errors import UserError
+from allot.problems.registry import PROBLEMS
 from allot.settings import CONF
 from allot.tracking.provenance import flattened
 from tests.runs import TINY, config_of, learner_of, trained
 
-BASE = "steps=1024 curriculum.phases.warmup.steps=0.3 curriculum.phases.warmup.gate=0.01 curriculum.gate_episodes=99"
-BASE += " agent.max_gradient_norm=0.01"
-BASE += " curriculum.phases.varied.steps=0.2"
+PHASES = "curriculum.phases.warmup.steps=0.3 curriculum.phases.warmup.gate=0.01 curriculum.gate_episodes=99"
+CLIPPED = "agent.max_gradient_norm=0.01"
+MORE = {
+    "dqn": CLIPPED,
+    "ppo": f"{CLIPPED} {PHASES} curriculum.phases.varied.steps=0.2",
+    "reinforce": CLIPPED,
+    "tabular": "",
+}
+BASE = {agent: f"{TINY[agent]} steps=1024 {MORE[agent]}" for agent in TINY}
 CHOSEN = {
     "network.hidden": "[7]",
     "network.activation": "tanh",
@@ -20,10 +27,11 @@ CHOSEN = {
     "network.gru": 4,
     "agent.epsilon.start": 0.9,
     "agent.epsilon.over": 1.0,
-    "agent.repeat.start": 0.5,
-    "agent.repeat.end": 0.5,
+    "agent.repeat": 0.5,
     "agent.epsilon.end": 0.9,
     "agent.entropy.end": 0.9,
+    "agent.learning_rate_decay": 0.5,
+    "agent.huber": 0.01,
     "agent.clip": 0.001,
     "agent.sequence": 3,
     "agent.burn_in": 1,
@@ -35,12 +43,12 @@ CHOSEN = {
     "env.levels.medium.arrival_spread": 1,
 }
 LEARNING_KEYS = ("agent.", "network.", "curriculum.gate", "env.level", "env.rewards", "env.slots", "env.every_tick")
-# These cannot show here: no policy errs, `hard` is not trained on, and `repeat` is off.
-ELSEWHERE = ("agent._target_", "env.rewards.invalid", "env.levels.hard", "agent.repeat.over")
+# These cannot show here: no policy errs, and `hard` is not trained on.
+ELSEWHERE = ("agent._target_", "env.rewards.invalid", "env.levels.hard")
 
 
 def changes(agent):
-    for key, text in flattened(config_of(f"{TINY[agent]} {BASE}")).items():
+    for key, text in flattened(config_of(BASE[agent])).items():
         if key.startswith(LEARNING_KEYS if agent == "ppo" else "agent.") and not key.startswith(ELSEWHERE):
             if key in CHOSEN or text in ("True", "False"):
                 yield agent, f"{key}={CHOSEN.get(key, text == 'False')}"
@@ -50,25 +58,37 @@ def changes(agent):
 
 @cache
 def weights(overrides):
-    return trained(overrides).agent.optimiser.weights
+    return torch.cat([tensor.ravel() for tensor in trained(overrides).agent.network.state_dict().values()])
 
 
 @pytest.mark.parametrize(("agent", "change"), [case for agent in TINY for case in changes(agent)])
 def test_a_setting_takes_effect_or_is_refused(agent, change):
     try:
-        changed = weights(f"{TINY[agent]} {BASE} {change}")
+        changed = weights(f"{BASE[agent]} {change}")
     except UserError as error:
         assert change.partition("=")[0].split(".")[1] in str(error)
     else:
-        assert not torch.equal(changed, weights(f"{TINY[agent]} {BASE}"))
+        assert not torch.equal(changed, weights(BASE[agent]))
 
 
-@pytest.mark.parametrize("agent", TINY)
 @pytest.mark.parametrize("experiment", sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))
-def test_every_experiment_composes(experiment, agent, in_tmp):
+def test_every_experiment_builds(experiment, in_tmp):
     rows = "".join(f"{row},{9 * row},50,200,1\n" for row in range(700))
     (in_tmp / "log.csv").write_text("job_id,submit_time,duration,expect_time_list,num_gpu\n" + rows)
-    data = "env.data=log.csv" if "env.data=FILE" in (CONF / "experiment" / f"{experiment}.yaml").read_text() else ""
+    preset = (CONF / "experiment" / f"{experiment}.yaml").read_text()
     if experiment == "lunarlander":
         pytest.importorskip("Box2D")
-    assert type(learner_of(f"experiment={experiment} agent={agent} {data}").agent).__name__.lower() == agent
+    for agent in [""] if "/agent:" in preset else ["agent=dqn", "agent=ppo"]:
+        learner = learner_of(f"experiment={experiment} {agent} {'env.data=log.csv' * ('env.data=' in preset)}")
+        assert learner.iterate().first_step == 0 < learner.step
+
+
+@pytest.mark.parametrize("agent", ["dqn", "ppo", "reinforce"])
+@pytest.mark.parametrize("env", PROBLEMS)
+def test_every_network_agent_trains_on_every_problem(env, agent):
+    learner = learner_of(
+        f"env={env} agent={agent} agent.envs=8 agent.rollout=20 {'agent.learn_from=0' * (agent == 'dqn')}"
+    )
+    before = learner.agent.optimiser.weights.clone()
+    learner.iterate()
+    assert not torch.equal(before, learner.agent.optimiser.weights)

@@ -94,3 +94,30 @@ def test_judging_instances_depend_on_no_seed_and_are_never_trained_on():
     assert np.array_equal(
         learner_of(f"{TINY['ppo']} seed=5 env.test_instances=512").problem.instances.test, problem.instances.test
     )
+
+
+def test_adaptive_weights_on_paper():
+    curriculum = learner_of("env=strategy agent=tabular steps=1000").curriculum
+    assert curriculum.mix.level_weights == pytest.approx(np.array([35, 48, 25]) / 108)
+    played = episodes(0, 1, 0.2, 1, 1, 0, 1, 1)
+    played["level"] = [0, 2, 0, 0, 2, 0, 0]
+    curriculum.report(played, 400)
+    scores = [1 - 0.5 * 0.9**5, 0.5, (0.5 * 0.9 + 0.02) * 0.9]  # 0.70, 0.5 and 0.423
+    weights = np.array([20, 60 * 1.2 * (1 + 1.25 * 0.15), 20 * (1 + 1.25 * 0.227)])
+    assert curriculum.phase == "middle"
+    assert list(curriculum.metrics().values()) == pytest.approx([*weights / weights.sum(), *scores])
+    curriculum.report(played[:0], 800)
+    assert curriculum.phase == "late"
+
+
+def test_levels_are_drawn_by_their_weights():
+    levels = make_problem("strategy").training_envs(4000, 0, Mix((1, 0, 3))).batch.tickets["level"]
+    assert np.bincount(levels) / 4000 == pytest.approx([0.25, 0, 0.75], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"), [("env=gym", "several levels"), ("curriculum.boost=[1]", "boost needs")]
+)
+def test_an_adaptive_curriculum_that_cannot_work_is_refused(settings, message):
+    with pytest.raises(UserError, match=message):
+        learner_of(f"curriculum=adaptive {settings}")

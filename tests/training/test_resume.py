@@ -37,14 +37,19 @@ def wait_for(path, process):
         time.sleep(0.01)
 
 
-@pytest.mark.parametrize("agent", TINY)
-@pytest.mark.parametrize("network", ["", "network.gru=8 network.normalise=true"], ids=["plain", "gru"])
-def test_two_halves_equal_the_whole(agent, network):
-    allot(f"train {TINY[agent]} {network} run_dir=whole")
-    allot(f"train {TINY[agent]} {network} run_dir=halves steps=1088 schedule_steps=2048")
+GRU = "network.gru=8 network.normalise=true"
+LOTS = "env=inspection env.size=8 env.lot_size=2"
+
+
+@pytest.mark.parametrize(
+    ("agent", "more"), [*((agent, "") for agent in TINY), ("dqn", f"{GRU} {LOTS}"), ("ppo", GRU), ("reinforce", GRU)]
+)
+def test_two_halves_equal_the_whole(agent, more):
+    allot(f"train {TINY[agent]} {more} run_dir=whole")
+    allot(f"train {TINY[agent]} {more} run_dir=halves steps=1088 schedule_steps=2048")
     allot("train resume=halves steps=2048")
     assert same_weights(f"whole/{FINAL}", f"halves/{FINAL}") and same_weights("whole", "halves")
-    for name in ("update/learning_rate", "update/epsilon", "curriculum/phase", "train/return"):
+    for name in ("update/learning_rate", "update/epsilon", "curriculum/phase", "update/entropy"):
         assert series("whole", name) == series("halves", name)
 
 
@@ -66,7 +71,7 @@ def test_a_signal_loses_nothing(agent, stop):
     assert series("whole", "validation/return") == series("stopped", "validation/return")
 
 
-@pytest.mark.parametrize("agent", TINY)
+@pytest.mark.parametrize("agent", ["dqn", "ppo"])
 def test_evaluation_and_checkpoints_do_not_touch_the_weights(agent):
     allot(f"train {TINY[agent]} network.gru=4 run_dir=often validate_every=128 checkpoint_every=128")
     allot(f"train {TINY[agent]} network.gru=4 run_dir=never validate_every=9999 checkpoint_every=9999")

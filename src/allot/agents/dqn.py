@@ -17,6 +17,7 @@ from allot.agents.sampling import sample_actions
 from allot.agents.schedule import Chance, Schedule
 from allot.errors import UserError
 from allot.networks.network import Output, Scorer
+from allot.settings import Share
 
 SEQUENCE, BURN_IN = 8, 4  # with a GRU, unless set
 
@@ -30,9 +31,10 @@ class DQNSettings(GradientSettings):
     double: bool
     target_rate: float = Field(gt=0, le=1)
     epsilon: Chance
-    repeat: Chance
+    repeat: Share
     temperature: Schedule
     munchausen: float = Field(ge=0, lt=1)
+    huber: PositiveFloat
     reward_scale: PositiveFloat
     sequence: PositiveInt | None
     burn_in: NonNegativeInt | None
@@ -49,7 +51,7 @@ class DQN(GradientAgent):
             self.burn_in = BURN_IN if settings.burn_in is None else settings.burn_in
         elif settings.sequence is not None or settings.burn_in is not None:
             raise UserError("agent.sequence and agent.burn_in apply only with a GRU. Add network.gru=64, or drop them.")
-        if network.spec.features and settings.repeat.start + settings.repeat.end:
+        if network.spec.features and settings.repeat:
             raise UserError(
                 "agent.repeat needs fixed actions; on this problem a slot changes its meaning at every step."
             )
@@ -57,6 +59,7 @@ class DQN(GradientAgent):
         self.target = copy.deepcopy(network).requires_grad_(False)
         self.target.normaliser = network.normaliser
         self._target_weights = flatten(self.target)
+        self._wandering = np.zeros(settings.envs, np.bool_)  # whether a lane's last action was a random one
 
     def steps_kept(self) -> int:
         settings = self.settings
@@ -73,12 +76,24 @@ class DQN(GradientAgent):
     def choose(self, scores: np.ndarray, mask: np.ndarray, progress: float) -> np.ndarray:
         settings, experience, lanes = self.settings, self.experience, len(mask)
         temperature, epsilon = settings.temperature.at(progress), settings.epsilon.at(progress)
-        actions = sample_actions(scores, mask, temperature, epsilon, self.rng.random((lanes, 2)))
-        if repeat := settings.repeat.at(progress):
-            last = experience.action[(experience.time - 1) % experience.length]
-            can_repeat = mask[np.arange(lanes), last] & ~experience.first[experience.time % experience.length]
-            return np.where(can_repeat & (self.rng.random(lanes) < repeat), last, actions)
-        return actions
+        draws = self.rng.random((lanes, 2))
+        actions = sample_actions(scores, mask, temperature, epsilon, draws)
+        if not settings.repeat:
+            return actions
+        last = experience.action[(experience.time - 1) % experience.length]
+        can_repeat = (
+            self._wandering & mask[np.arange(lanes), last] & ~experience.first[experience.time % experience.length]
+        )
+        repeats = can_repeat & (self.rng.random(lanes) < settings.repeat)
+        self._wandering = repeats | (draws[:, 0] < epsilon)
+        return np.where(repeats, last, actions)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"wandering": self._wandering.tolist()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._wandering = np.array(state["wandering"])
 
     def update(self, progress: float) -> dict[str, float]:
         settings, time = self.settings, self.experience.time
@@ -122,7 +137,7 @@ class DQN(GradientAgent):
             target = self.tensor(returns * settings.reward_scale) + self.tensor(weights) * later_value
             if settings.munchausen:
                 target += munchausen_bonus(q, action, temperature, settings.munchausen)
-        return td_loss(chosen(q, action), target, self.tensor(steps > 0).float()), q.detach()
+        return td_loss(chosen(q, action), target, self.tensor(steps > 0).float(), settings.huber), q.detach()
 
     def q_at_steps(self, now: np.ndarray, later: np.ndarray, temperature: float) -> tuple[Tensor, Tensor, Tensor]:
         """Q now, the target network's Q n steps later, and the Q that chooses the action there."""

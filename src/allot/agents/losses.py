@@ -44,9 +44,9 @@ def munchausen_bonus(q: Tensor, action: Tensor, temperature: float, weight: floa
     return weight * (chosen(q, action) - soft_maximum(q, temperature)).clamp(min=-1.0)
 
 
-def td_loss(q: Tensor, target: Tensor, weights: Tensor) -> Tensor:
-    """The mean Huber loss of Q − target. All [B]."""
-    return weighted_mean(huber_loss(q, target, reduction="none"), weights)
+def td_loss(q: Tensor, target: Tensor, weights: Tensor, huber: float) -> Tensor:
+    """The mean of ½ (Q − target)², which grows only linearly past an error of `huber`. All [B]."""
+    return weighted_mean(huber_loss(q, target, reduction="none", delta=huber), weights)
 
 
 def clipped_surrogate(log_ratio: Tensor, advantage: Tensor, weights: Tensor, clip: float) -> Tensor:

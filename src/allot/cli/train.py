@@ -78,7 +78,7 @@ def _class_and_settings(config: dict[str, Any], group: str, base: Any) -> tuple[
     values = dict(config[group])
     target = values.pop("_target_", None)
     try:
-        chosen = get_class(target)
+        chosen: Any = get_class(target)
     except (ImportError, ValueError, AttributeError):
         chosen = object
     if not issubclass(chosen, base):

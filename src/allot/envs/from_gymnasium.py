@@ -1,5 +1,6 @@
 """Gymnasium environments behind Allot's batch interface."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -86,7 +87,9 @@ class GymnasiumStream(_GymnasiumLanes, Stream):
 class GymnasiumEpisodes(_GymnasiumLanes):
     """One episode for each seed. Unlike a vector environment, it spends nothing on lanes that have ended."""
 
-    def __init__(self, envs: list[gymnasium.Env], translator: Translator, seeds: list[int], most_steps: int) -> None:
+    def __init__(
+        self, envs: Sequence[gymnasium.Env], translator: Translator, seeds: list[int], most_steps: int
+    ) -> None:
         super().__init__(translator, len(envs))
         self.envs, self._most_steps = envs, most_steps
         for lane, seed in enumerate(seeds):

@@ -27,7 +27,7 @@ def write_picture(problem: Problem, policy: Policy, results: Results, folder: Pa
     played = {POLICY: problem.played(policy.act, ticket), rule.name: problem.ruled(rule.kind, parameters, ticket)}
 
     figure = Figure((10, 7), layout="constrained")
-    for panel, (name, envs) in zip(figure.subfigures(2, 1).flat, played.items(), strict=True):
+    for panel, (name, envs) in zip(figure.subfigures(2, 1, squeeze=False).flat, played.items(), strict=True):
         problem.draw(panel, lane_of(envs.batch.states, 0))
         score = results.metric.show(results.episodes[name][results.metric.name][index])
         panel.suptitle(f"{name}: {results.metric.name} {score}", fontweight="bold")

@@ -1,6 +1,7 @@
 """A wafer's tiles and regions, and each region's best tile. After a probe only the tiles round it change."""
 
 import math
+from typing import Any
 
 from allot.envs.kernels import Record, kernel
 from allot.problems.inspection.state import FIRST_REGION, PRESENT, PRIOR, SECTORS, State, World
@@ -21,7 +22,7 @@ def tile_side(height: int, width: int, tile: int) -> int:
 
 
 @kernel
-def belief(tile: Record) -> float:
+def belief(tile: Record) -> Any:
     """The chance that a die of the tile fails: the prior, moved by the results round it and earlier in the lot."""
     fails = 0.5 * tile.near_fails + 0.3 * tile.wide_fails + tile.lot_fails
     return (2.0 * PRIOR + fails) / (2.0 + 0.5 * tile.near_probes + 0.3 * tile.wide_probes + tile.lot_probes)

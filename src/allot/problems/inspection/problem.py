@@ -67,8 +67,10 @@ class Inspection(SimulatedProblem):
             # Files are often sorted by pattern or date, so lots are dealt out by a fixed shuffle.
             self._lot_of_key = np.random.default_rng(0).permutation(len(self.maps.lots))
             tables = self.maps.cells, self.maps.wafers, self.maps.lots[self._lot_of_key]
-            training_keys, *held_out = split_in_order(len(self.maps.lots))
-            instances = file_instances(self.level, settings, training_keys, *held_out, range(len(self.maps.lots)))
+            training_keys, validation, test = split_in_order(len(self.maps.lots))
+            instances = file_instances(
+                self.level, settings, training_keys, validation, test, range(len(self.maps.lots))
+            )
             instances.everything["key"] = self._lot_of_key.argsort()  # in the file's order
             self.notes, lot_size = tuple(self.maps.notes), self.maps.lots["wafers"].mean()
         self.instances = instances._replace(tuning=instances.tuning[: max(round(TUNING_WAFERS / lot_size), 8)])
@@ -156,7 +158,8 @@ class Inspection(SimulatedProblem):
         assert self.maps is not None
         # The results are readings already, and the prices are the stated ones.
         exact = replace(self.simulation, world=self.world._replace(misses=0.0, false_alarms=0.0))
-        tickets, rows = self.instances.everything.copy(), []
+        rows: list[tuple[Any, ...]] = []
+        tickets = self.instances.everything.copy()
         tickets["randomised"] = False
         for ticket in tickets[:, None]:
             rows += advice.advise(SimulatedEpisodes(exact, ticket), act, self.maps, self.settings.next_dies)

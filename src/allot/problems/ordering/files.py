@@ -48,7 +48,9 @@ def read_documents(path: Path) -> tuple[list[Roadmap], list[str]]:
     ignored: set[str] = set()
     roadmaps = []
     for entry in entries(read_all(path, "roadmaps"), ROADMAP, str(path), None, ignored):
-        terms = {name: entry.number(name, SMALLEST) for name in ("budget", "horizon") if name in entry.fields}
+        terms: dict[str, float] = {
+            name: entry.number(name, SMALLEST) for name in ("budget", "horizon") if name in entry.fields
+        }
         if "risk_tolerance" in entry.fields:
             terms["risk_tolerance"] = entry.number("risk_tolerance", most=1)
         roadmaps.append(Roadmap(entry.id, terms, [_item(item) for item in entry.children("items", ITEM, ignored)]))

@@ -21,11 +21,11 @@ def draw(figure: FigureBase, state: State, ids: Sequence[str] = ()) -> None:
     axes.step([0, *times, roadmap.budget], [0, *earned, roadmap.earned], where="post", color="#2a9d8f", linewidth=2)
     axes.plot(times, earned, "o", color="#2a9d8f", markersize=4)
     if ids and len(picked) <= MOST_LABELS:
-        for index, point in zip(picked, zip(times, earned, strict=True), strict=True):
+        for index, point in zip(picked.tolist(), zip(times, earned, strict=True), strict=True):
             label = shortened(ids[index], 24)
             axes.annotate(label, point, (-4, 3), textcoords="offset points", ha="right", fontsize=8, parse_math=False)
     axes.axvline(roadmap.budget, color="#e76f51", linestyle="--", label="budget")
     axes.set(xlabel="effort spent", ylabel="value earned", xlim=(-0.08 * roadmap.budget, 1.03 * roadmap.budget))
     axes.margins(y=0.08)
     axes.set_title(f"{len(picked)} of {roadmap.items} items within the budget earn {roadmap.earned:,.1f}", loc="left")
-    axes.legend(loc="lower right", frameon=False)
+    axes.legend(loc="upper left", frameon=False)

@@ -126,7 +126,5 @@ def _read_roadmaps(path: Path, settings: OrderingSettings) -> Roadmaps:
     elif path.suffix.lower() in JSON_SUFFIXES + YAML_SUFFIXES:
         roadmaps, notes = read_documents(path)
     else:
-        raise UserError(
-            f"{path} is not a kind of file that can be read. Give JSON Lines, JSON, YAML or CSV."
-        )
+        raise UserError(f"{path} is not a kind of file that can be read. Give JSON Lines, JSON, YAML or CSV.")
     return tabulate(roadmaps, settings.model_dump(include=set(TERMS), exclude_none=True), notes)

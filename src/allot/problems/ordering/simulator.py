@@ -5,6 +5,8 @@ Reward: one for the whole ordering, at its end.
 End: no ready item fits the budget any more. The rest, which earns nothing, follows as its prerequisites allow.
 """
 
+from typing import Any
+
 import numpy as np
 
 from allot.envs.kernels import Record, Rng, kernel, write
@@ -17,12 +19,12 @@ TOLERANCE = 1e-9  # of the budget: efforts of 0.1 and 0.2 fit a budget of 0.3
 
 
 @kernel
-def worth(item: Record) -> float:
+def worth(item: Record) -> Any:
     return item.value * (1.0 - item.risk)
 
 
 @kernel
-def fits(roadmap: Record, finish: float) -> bool:
+def fits(roadmap: Record, finish: Any) -> Any:
     return finish <= roadmap.budget * (1.0 + TOLERANCE)
 
 

@@ -1,6 +1,5 @@
 """What `env=scheduling` accepts. The defaults are in `conf/env/scheduling.yaml`."""
 
-
 from pydantic import Field
 
 from allot.problems.problem import LevelledSettings
