@@ -10,6 +10,7 @@ misses: 0.0 # the chance that a failing die reads as passing
 false_alarms: 0.0 # the chance that a passing die reads as failing
 carry: 0.6 # the share of the belief that goes on to a lot's next wafer
 tile: null # dies across one candidate; null is 1 up to 64 × 64, and just enough on larger maps
+shortlist: null # how many of the 14 regions offer their best die; null is 3, or all for catch_rate
 next_dies: 8 # how many `allot solve` names for a wafer, at least
 validation_instances: 256 # lots
 test_instances: 1024

@@ -92,7 +92,7 @@ def test_the_policy_sees_nothing_of_unprobed_dies():
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.integers(4, 20), st.sampled_from([None, 2, 3]), st.integers(1, 3), st.integers(0, 99))
 def test_each_region_offers_its_best_open_tile_until_every_die_is_probed_once(size, tile, lot_size, seed):
-    problem = make_problem("inspection", size=size, tile=tile, lot_size=lot_size, no_pattern=0.2)
+    problem = make_problem("inspection", size=size, tile=tile, lot_size=lot_size, no_pattern=0.2, shortlist=14)
     envs, rng = problem.episodes(problem.instances.test[seed : seed + 1]), np.random.default_rng(seed)
     state, total = lane_of(envs.batch.states, 0), 0.0
     while not envs.closing[0]:

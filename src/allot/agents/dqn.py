@@ -95,15 +95,23 @@ class DQN(GradientAgent):
         super().load_state_dict(state)
         self._wandering = np.array(state["wandering"])
 
+    def can_learn(self) -> bool:
+        time = self.experience.time
+        return time * self.settings.envs >= self.settings.learn_from and time >= self.sequence + self.settings.n_step
+
+    def train_on_batch(self, learning_rate: float, temperature: float) -> tuple[Tensor, Tensor, float]:
+        """One update from replay. Returns its loss, its Q-values and its gradient's norm."""
+        loss, q = self.loss(*self.sample(), temperature)
+        norm = self.optimiser.descend(loss, learning_rate)
+        self._target_weights.lerp_(self.optimiser.weights, self.settings.target_rate)
+        return loss, q, norm
+
     def update(self, progress: float) -> dict[str, float]:
-        settings, time = self.settings, self.experience.time
-        if time * settings.envs < settings.learn_from or time < self.sequence + settings.n_step:
+        if not self.can_learn():
             return {}
-        temperature = settings.temperature.at(progress)
+        settings, temperature = self.settings, self.settings.temperature.at(progress)
         for _ in range(settings.updates):
-            loss, q = self.loss(*self.sample(), temperature)
-            norm = self.optimiser.descend(loss, self.learning_rate(progress))
-            self._target_weights.lerp_(self.optimiser.weights, settings.target_rate)
+            loss, q, norm = self.train_on_batch(self.learning_rate(progress), temperature)
         figures = {"td_loss": loss.item(), "best_q": q.amax(1).mean().item(), "gradient_norm": norm}
         if temperature:
             figures["entropy"] = entropy((q / temperature).log_softmax(1)).mean().item()

@@ -27,6 +27,7 @@ class Spec:
     # Named groups of one-hot entries that start the context. A table is keyed by them.
     buckets: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), repr=False)
     actions: tuple[str, ...] = ()  # the names of fixed actions, if they have any
+    signals: tuple[str, ...] = ()  # the names of the signals that start the context, where a tuner may take over
 
     def accepts(self, other: "Spec") -> bool:
         """Whether a network built for this spec can act on the other. With candidate features, K is free."""

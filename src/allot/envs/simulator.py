@@ -18,7 +18,7 @@ LANE = record(reward="f8", shaped_reward="f8", total="f8", potential="f8", steps
 
 
 @kernel
-def no_potential(state: Any, world: Any) -> float:
+def nothing(state: Any, world: Any) -> float:
     return 0.0
 
 
@@ -39,8 +39,9 @@ class Simulator(NamedTuple):
     step: Callable[..., tuple[float, bool]]  # (state, world, move, rng) -> reward, whether the episode is over
     report: Callable[..., float]  # (state, world, metrics) -> score from 0 to 1
     rule: Callable[..., int]  # (state, world, kind, parameters, rng) -> move
-    potential: Callable[..., float] = no_potential  # (state, world) -> reward already certain; shapes learning only
+    potential: Callable[..., float] = nothing  # (state, world) -> reward already certain; shapes learning only
     stage: Callable[..., int] = one_stage  # (state) -> a number; when it changes, returns end but memory goes on
+    luck: Callable[..., float] = nothing  # (state, world) -> the part of the last reward that no action could change
 
 
 class Batch(NamedTuple):
@@ -93,7 +94,7 @@ def _seed(rng: Rng, key: int, stream: int) -> None:
 @cache
 def loops_for(simulator: Simulator) -> Loops:
     """Batch loops round the simulator's kernels, compiled at first use and kept on disk."""
-    reset, observe, step, report, rule, potential, stage = simulator
+    reset, observe, step, report, rule, potential, stage, luck = simulator
 
     def restart(batch: Batch, world: Any, chosen: np.ndarray, tickets: np.ndarray) -> None:
         for order, index in enumerate(chosen):
@@ -127,7 +128,7 @@ def loops_for(simulator: Simulator) -> Loops:
             lane.reward, lane.over = step(state, world, moves[index], batch.rngs[index, :1])
             ahead = 0.0 if lane.over else potential(state, world)
             lane.cut = lane.over or stage(state) != stage_before
-            lane.shaped_reward = lane.reward + (0.0 if lane.cut else ahead) - lane.potential
+            lane.shaped_reward = lane.reward + (0.0 if lane.cut else ahead) - lane.potential - luck(state, world)
             lane.potential = ahead
             lane.total += lane.reward
             lane.steps += 1

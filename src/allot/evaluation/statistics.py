@@ -8,14 +8,14 @@ from scipy.special import stdtrit
 
 class Difference(NamedTuple):
     mean: float
-    interval: tuple[float, float] | None  # 95%; one instance gives none
+    interval: tuple[float, float] | None  # one instance gives none
 
 
-def paired_difference(ours: np.ndarray, theirs: np.ndarray) -> Difference:
+def paired_difference(ours: np.ndarray, theirs: np.ndarray, confidence: float = 0.95) -> Difference:
     """The mean of ours − theirs over the same instances, with Student's t interval."""
     differences, count = ours - theirs, len(ours)
     mean = float(differences.mean())
     if count < 2:
         return Difference(mean, None)
-    half_width = float(stdtrit(count - 1, 0.975) * differences.std(ddof=1) / np.sqrt(count))
+    half_width = float(stdtrit(count - 1, (1 + confidence) / 2) * differences.std(ddof=1) / np.sqrt(count))
     return Difference(mean, (mean - half_width, mean + half_width))

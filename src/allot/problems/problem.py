@@ -81,6 +81,7 @@ class Rule:
     kind: int
     grid: tuple[tuple[float, ...], ...] = ((),)
     parameter_names: tuple[str, ...] = ()
+    axes: tuple[tuple[float, ...], ...] = ()  # each parameter's values, where a whole grid would be too large
 
 
 class Instances(NamedTuple):
@@ -149,6 +150,11 @@ class Problem(ABC):
         for key in keys:
             if key in idle:
                 raise UserError(f"env.{key} is set, but applies only to {idle[key]}.")
+
+    def stored_settings(self) -> dict[str, Any]:
+        """What a policy keeps of its problem. Its file is found again from any folder."""
+        stored = self.settings.model_dump()
+        return stored if self.data is None else stored | {"data": str(self.data.resolve())}
 
     def check_for_training(self) -> None:
         """Refuse data that no run could learn from and be judged on."""
@@ -256,10 +262,24 @@ def split_in_order(count: int) -> tuple[range, range, range]:
     return range(validation), range(validation, test), range(test, count)
 
 
+def even_pieces(part: range, longest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Starts and stops. Every episode counts alike in a mean, so none may be a short remainder."""
+    count = -(-len(part) // longest)
+    bounds = part.start + np.arange(count + 1) * len(part) // max(count, 1)
+    return bounds[:-1], bounds[1:]
+
+
 def generated_instances(level: int, settings: ProblemSettings) -> Instances:
     test = TEST_SEEDS[: settings.test_instances]
     parts = TRAINING_SEEDS[:TUNING_INSTANCES], VALIDATION_SEEDS[: settings.validation_instances], test, test
     return Instances(*(tickets_for(keys, level) for keys in parts))
+
+
+def instances_of_all_levels(levels: int, settings: ProblemSettings) -> Instances:
+    instances = generated_instances(0, settings)
+    for tickets in instances:
+        tickets["level"] = tickets["key"] % levels
+    return instances
 
 
 def file_instances(

@@ -17,6 +17,7 @@ PROBLEMS = {
     "inspection": "allot.problems.inspection.problem:Inspection",
     "ordering": "allot.problems.ordering.problem:Ordering",
     "strategy": "allot.problems.strategy.problem:Strategy",
+    "autotune": "allot.problems.autotune.problem:Autotune",
     "gym": "allot.problems.gym.problem:Gym",
 }
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 JOURNAL = "tracking.jsonl"
+PROGRESS = "mlflow.json"  # the MLflow run's id, and how much of the journal it has
 UPLOAD_LOG = "tracking.log"
 
 
@@ -50,14 +51,21 @@ class Journal:
             changed = {key: value for key, value in params.items() if value != self._params.get(key)}
             self.tags({f"resumed.{key}": value for key, value in (changed | tags).items()})
 
-    def metrics(self, values: Mapping[str, float], step: int) -> None:
-        """A run resumed from before its last lines repeats them; those are not written twice."""
-        fresh = {name: float(value) for name, value in values.items() if step > self._last_steps.get(name, -1)}
+    def metrics(self, values: Mapping[str, float], step: int, again: bool = False) -> None:
+        """A run resumed from before its last lines repeats them; those are not written twice, unless `again`."""
+        fresh = {name: float(value) for name, value in values.items() if again or step > self._last_steps.get(name, -1)}
         if fresh:
             self._write(metrics=fresh, step=step)
 
     def tags(self, values: Mapping[str, Any]) -> None:
         self._write(tags={name: str(value) for name, value in values.items()})
+
+    def progress(self) -> tuple[int, int]:
+        """How many bytes MLflow has, and how many there are."""
+        sent = 0
+        with suppress(OSError, ValueError):
+            sent = json.loads((self.folder / PROGRESS).read_text())["offset"]
+        return sent, os.fstat(self._file.fileno()).st_size
 
     def start_uploading(self) -> None:
         """The uploader has its own interpreter and session, so it takes neither the GIL nor the user's Ctrl-C."""

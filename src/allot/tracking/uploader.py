@@ -9,10 +9,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from allot.tracking.journal import read_events
+from allot.tracking.journal import PROGRESS, read_events
 from allot.tracking.store import experiment_id, open_client
 
-PROGRESS = "mlflow.json"  # the MLflow run's id, and how much of the journal it has
 ARTIFACTS = ("config.yaml", "policy.pt", "results.json", "picture.png", "table.json")
 INTERVAL_SECONDS = 3.0
 

@@ -41,9 +41,7 @@ class Learner:
     def policy(self) -> Policy:
         """The live network, with a memory of its own."""
         problem = self.problem
-        env = problem.settings.model_dump()
-        if problem.data is not None:
-            env["data"] = str(problem.data.resolve())
+        env = problem.stored_settings()
         return Policy(self.agent.network, env, problem.feature_version, self.rules, problem.data_hash, self.step)
 
     def state_dict(self) -> dict[str, Any]:

@@ -8,7 +8,16 @@ import math
 import numpy as np
 
 from allot.envs.kernels import Record, bound, kernel, write
-from allot.problems.inspection.layout import NO_TILE, belief, best_tile, fail_rate, scatter, set_key, surroundings
+from allot.problems.inspection.layout import (
+    CLOSED,
+    NO_TILE,
+    belief,
+    best_tile,
+    fail_rate,
+    scatter,
+    set_key,
+    surroundings,
+)
 from allot.problems.inspection.state import PRIOR, REGIONS, STOP, State, World
 
 CONTEXT, FEATURES, SLOTS = 16, 24, 1 + REGIONS
@@ -26,10 +35,13 @@ def observe(state: State, world: World, context: np.ndarray, candidates: np.ndar
 
     value, break_even = lot.value / world.value, lot.cost / lot.value
     best_belief = 0.0
+    _rank_regions(state)
     for index in range(REGIONS):
-        region = state.regions[index]
-        tile_index = best_tile(state, region)
-        if tile_index != NO_TILE:
+        region, ahead = state.regions[index], 0
+        for other in range(REGIONS if world.shortlist < REGIONS else 0):
+            ahead += (state.regions[other].rank, other) > (region.rank, index)
+        if region.rank > CLOSED and ahead < world.shortlist:
+            tile_index = best_tile(state, region)
             tile = state.tiles[tile_index]
             moves[1 + index], best_belief = 1 + tile_index, max(best_belief, belief(tile))
             _describe_tile(state, tile, region, rate, break_even, candidates[1 + index])
@@ -60,6 +72,16 @@ def observe(state: State, world: World, context: np.ndarray, candidates: np.ndar
         ),
     )
     bound(context)
+
+
+@kernel
+def _rank_regions(state: State) -> None:
+    """By their best tile's belief and, where that says little, by how thinly they have been probed."""
+    for region in state.regions:
+        tile_index, region.rank = best_tile(state, region), CLOSED
+        if tile_index != NO_TILE:
+            passes = (region.probes - region.fails) / (0.03 + region.dies / state.wafer.dies)
+            region.rank = belief(state.tiles[tile_index]) + 0.2 / math.sqrt(1.0 + 0.03 * passes)
 
 
 @kernel

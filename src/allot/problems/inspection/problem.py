@@ -16,7 +16,7 @@ from allot.problems.inspection.instances import LEVELS
 from allot.problems.inspection.layout import MOST_TILES
 from allot.problems.inspection.maps import Maps, read_npz
 from allot.problems.inspection.settings import InspectionSettings
-from allot.problems.inspection.state import LOT_ROW, PATTERNS, UNKNOWN, WAFER_ROW, State, World, allocate
+from allot.problems.inspection.state import LOT_ROW, PATTERNS, REGIONS, UNKNOWN, WAFER_ROW, State, World, allocate
 from allot.problems.problem import (
     TRAINING_SEEDS,
     Act,
@@ -39,6 +39,8 @@ SIMULATOR = Simulator(
     simulator.potential,
     simulator.stage,
 )
+# The worth of looking in one region or another is too faint to learn among all, so a search gets the likeliest few.
+STOPPING_SHORTLIST = 3
 TUNING_WAFERS = 384
 CELLS_AT_ONCE = 2**20  # bounds the memory of scoring
 
@@ -80,7 +82,8 @@ class Inspection(SimulatedProblem):
         value, cost = (settings.value, settings.cost) if may_stop else (1.0, 0.0)
         self.world = World(
             may_stop, settings.budget, value, cost, settings.misses, settings.false_alarms, settings.carry,
-            settings.tile or 0, settings.size, settings.lot_size, settings.no_pattern, *tables,
+            settings.tile or 0, settings.shortlist or (STOPPING_SHORTLIST if may_stop else REGIONS),
+            settings.size, settings.lot_size, settings.no_pattern, *tables,
         )  # fmt: skip
         spec = Spec(features.CONTEXT, features.SLOTS, features.FEATURES)
         self.simulation = Simulation(

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from allot.problems.inspection.maps import MOST_SIDE
+from allot.problems.inspection.state import REGIONS
 from allot.problems.problem import ProblemSettings
 from allot.settings import ColumnName, Settings, Share
 
@@ -31,6 +32,7 @@ class InspectionSettings(ProblemSettings):
     false_alarms: Share
     carry: Share
     tile: int | None = Field(ge=1, le=32)
+    shortlist: int | None = Field(ge=1, le=REGIONS)
     next_dies: PositiveInt
     size: int = Field(ge=4, le=MOST_SIDE)
     lot_size: int = Field(ge=1, le=100)

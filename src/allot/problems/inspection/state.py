@@ -32,7 +32,7 @@ TILE = record(
     near_fails="f4", near_probes="f4", wide_fails="f4", wide_probes="f4", lot_fails="f4", lot_probes="f4",
     x="f4", y="f4", radius="f4", exposure="f4", rim="f4", left="i4", region="u4", place="u4", probed_at="i4",
 )  # fmt: skip
-AREA = record(probes="f8", fails="f8", dies="f8", band="i8", start="i8", stop="i8", best="i8", stale="?")
+AREA = record(probes="f8", fails="f8", dies="f8", band="i8", start="i8", stop="i8", best="i8", rank="f8", stale="?")
 WAFER_ROW = record(start="i8", height="i8", width="i8")
 LOT_ROW = record(first_wafer="i8", wafers="i8")
 
@@ -58,6 +58,7 @@ class World(NamedTuple):
     false_alarms: float
     carry: float
     tile: int  # 0 chooses by the map's size
+    shortlist: int
     size: int
     lot_size: int
     no_pattern: float

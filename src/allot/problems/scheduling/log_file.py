@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from allot.errors import UserError
-from allot.problems.problem import split_in_order
+from allot.problems.problem import even_pieces, split_in_order
 from allot.problems.scheduling.log_pressure import pressure_warnings
 from allot.problems.scheduling.log_settings import GpuPool, LogSettings
 from allot.problems.scheduling.workload import (
@@ -187,8 +187,8 @@ def _windows(jobs: np.ndarray, gpu_count: int, episode_jobs: int) -> tuple[np.nd
     sliding = np.arange(training.stop)
     for first_jobs, stops in (
         (sliding, np.minimum(sliding + episode_jobs, training.stop)),
-        *(_even_episodes(part, episode_jobs) for part in (validation, test, whole)),
-        _even_episodes(whole, len(jobs)),
+        *(even_pieces(part, episode_jobs) for part in (validation, test, whole)),
+        even_pieces(whole, len(jobs)),
     ):
         windows = np.zeros(len(first_jobs), dtype=WINDOW_ROW)
         windows["first_job"], windows["jobs"] = first_jobs, stops - first_jobs
@@ -197,13 +197,6 @@ def _windows(jobs: np.ndarray, gpu_count: int, episode_jobs: int) -> tuple[np.nd
         ranges.append(range(first_row, first_row + len(windows)))
         first_row += len(windows)
     return np.concatenate(parts), ranges
-
-
-def _even_episodes(part: range, most_jobs: int) -> tuple[np.ndarray, np.ndarray]:
-    """Starts and stops. Every episode counts alike in a mean, so none may be a short remainder."""
-    count = -(-len(part) // most_jobs)
-    bounds = part.start + np.arange(count + 1) * len(part) // max(count, 1)
-    return bounds[:-1], bounds[1:]
 
 
 def _how_many(jobs_affected: np.ndarray) -> str:

@@ -7,7 +7,14 @@ import numpy as np
 from allot.envs.interface import Spec
 from allot.envs.simulated import Simulation
 from allot.envs.simulator import Simulator
-from allot.problems.problem import TRAINING_SEEDS, ProblemSettings, Rule, SimulatedProblem, generated_instances
+from allot.problems.problem import (
+    TRAINING_SEEDS,
+    ProblemSettings,
+    Rule,
+    SimulatedProblem,
+    generated_instances,
+    instances_of_all_levels,
+)
 from allot.problems.strategy import features, rules, simulator
 from allot.problems.strategy.state import ACTIONS, TASK_NAMES, TASKS, State, World, allocate
 
@@ -30,10 +37,10 @@ class Strategy(SimulatedProblem):
     def __init__(self, settings: StrategySettings) -> None:
         self.settings = settings
         self.level = None if settings.level is None else TASK_NAMES.index(settings.level)
-        self.instances = generated_instances(self.level or 0, settings)
         if self.level is None:
-            for tickets in self.instances:
-                tickets["level"] = tickets["key"] % len(TASKS)
+            self.instances = instances_of_all_levels(len(TASKS), settings)
+        else:
+            self.instances = generated_instances(self.level, settings)
         world = World(TASKS, np.array([action not in settings.without for action in ACTIONS]))
         spec = Spec(features.CONTEXT, features.SLOTS, buckets=features.BUCKETS, actions=ACTIONS)
         self.simulation = Simulation(

@@ -1,0 +1,57 @@
+"""What `env=autotune` accepts. The defaults are in `conf/env/autotune.yaml`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from allot.problems.problem import ProblemSettings
+from allot.settings import ColumnName, Settings
+
+Count = Annotated[int, Field(ge=1, le=1024)]
+
+
+class Knobs(Settings):
+    batch: list[Count] = Field(min_length=2, max_length=64)
+    wait: list[NonNegativeFloat] = Field(min_length=2, max_length=64)
+    workers: list[Count] = Field(min_length=2, max_length=64)
+
+
+class Start(Settings):
+    batch: Count
+    wait: NonNegativeFloat
+    workers: Count
+
+
+class ArrivalColumns(Settings):
+    time: ColumnName
+    size: ColumnName
+
+
+class AutotuneSettings(ProblemSettings):
+    data: str | None
+    level: Literal["steady", "daily", "bursty"] | None
+    rate: PositiveFloat
+    step_seconds: PositiveFloat
+    episode_steps: int = Field(ge=1, le=100_000)
+    target_seconds: PositiveFloat
+    batch_seconds: NonNegativeFloat
+    item_seconds: PositiveFloat
+    start_seconds: NonNegativeFloat
+    worker_cost: NonNegativeFloat
+    knobs: Knobs
+    start: Start
+    load: PositiveFloat
+    spread_seconds: NonNegativeFloat
+    columns: ArrivalColumns
+    time_unit: Literal["milliseconds", "seconds", "minutes", "hours", "days"]
+    day_first: bool | None
+    decimal_comma: bool | None
+
+    @model_validator(mode="after")
+    def _knobs_fit(self) -> Self:
+        for name, values in self.knobs:
+            if values != sorted(set(values)):
+                raise ValueError(f"knobs.{name} must rise")
+            if getattr(self.start, name) not in values:
+                raise ValueError(f"start.{name} must be one of knobs.{name}={values}")
+        return self
