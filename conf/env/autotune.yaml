@@ -12,6 +12,7 @@ validation_instances: 24
 test_instances: 96
 
 target_seconds: 120.0 # a request served later than this earns nothing
+timeout_seconds: 40.0 # one that has queued this long is shed
 batch_seconds: 10.0 # the fixed cost of a batch
 item_seconds: 20.0 # and that of a request of usual size in it
 start_seconds: 120.0 # until a new worker can serve

@@ -7,6 +7,7 @@ env:
   step_seconds: 1.0
   episode_steps: 240
   target_seconds: 10.0
+  timeout_seconds: 4.0
   batch_seconds: 0.4
   item_seconds: 0.4
   start_seconds: 5.0

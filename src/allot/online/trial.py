@@ -10,7 +10,7 @@ from allot.evaluation.statistics import paired_difference
 from allot.online.declarations import TunerSettings, Verdict
 
 FEWEST_PAIRS = 4
-# One-sided. Early looks must clear a higher bar (O'Brien and Fleming's shape), which keeps all looks together near this.
+# One-sided. Early looks must clear a higher bar (O'Brien and Fleming's shape), so all looks together stay near this.
 FALSE_ALARM = 0.02
 PATIENCE = 2  # a policy that is ahead when its time is up gets so many times as long
 

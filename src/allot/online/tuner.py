@@ -85,7 +85,7 @@ class Tuner:
             return self._panel.values(self._control.positions)
 
     def act(self, state: State, mask: Sequence[bool] | None = None, knobs: Mapping[str, Any] | None = None) -> Action:
-        """The knobs to apply now. `mask` vetoes actions; `knobs` says where they stand, if something else moves them."""
+        """The knobs to apply now. `mask` vetoes actions; `knobs` says where they stand, if others move them."""
         signals, allowed = self._read(state), np.ones(len(self.actions), np.bool_)
         try:
             allowed &= np.reshape(mask, allowed.shape).astype(np.bool_) if mask is not None else True

@@ -38,8 +38,8 @@ def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
     steps = int(span // settings.step_seconds) + 1
     if len(times) * settings.load > MOST_REQUESTS or steps > MOST_STEPS:
         raise UserError(
-            f"{path} makes {len(times) * settings.load:,.0f} requests in {steps:,} steps; the limits are {MOST_REQUESTS:,} "
-            f"and {MOST_STEPS:,}. Check env.load, env.time_unit and env.step_seconds."
+            f"{path} makes {len(times) * settings.load:,.0f} requests in {steps:,} steps; the limits are "
+            f"{MOST_REQUESTS:,} and {MOST_STEPS:,}. Check env.load, env.time_unit and env.step_seconds."
         )
     early, known = times <= TRAINING_END * span, ~np.isnan(sizes)
     usual = sizes[early & known].mean() if (sizes[early & known] > 0).any() else 1.0
@@ -60,7 +60,7 @@ def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
     )
     if settings.load != 1 or settings.spread_seconds:
         notes.append(
-            f"The load is multiplied by {settings.load:g}, and each copy is moved by up to {settings.spread_seconds:g} s."
+            f"Each request counts {settings.load:g} times, each time moved by up to {settings.spread_seconds:g} s."
         )
     notes.append(f"{len(times):,} requests over {steps:,} steps: the first 70% train and validate, and the rest test.")
     return Arrivals(requests[requests["time"].argsort(kind="stable")], *_windows(steps, settings), notes)

@@ -68,15 +68,15 @@ class Autotune(SimulatedProblem):
         defaults = [allowed.index(getattr(settings.start, name)) for name, allowed in zip(KNOBS, knobs, strict=True)]
         self.rules = rules.rules_for(sizes)
         world = World(
-            settings.step_seconds, settings.episode_steps, settings.target_seconds, settings.batch_seconds,
-            settings.item_seconds, settings.start_seconds, settings.worker_cost, settings.rate,
-            values, np.array(sizes), np.array(defaults), *tables,
+            settings.step_seconds, settings.episode_steps, settings.target_seconds, settings.timeout_seconds,
+            settings.batch_seconds, settings.item_seconds, settings.start_seconds, settings.worker_cost,
+            settings.rate, values, np.array(sizes), np.array(defaults), *tables,
         )  # fmt: skip
         most_served = settings.knobs.workers[-1] / settings.item_seconds  # requests a second
-        self._queue = int(4 * most_served * settings.target_seconds) + 4 * settings.knobs.batch[-1]
+        self._queue = int(16 * most_served * settings.timeout_seconds) + 4 * settings.knobs.batch[-1]
         if self._queue > LONGEST_QUEUE:
             raise UserError(
-                "env.target_seconds is so long beside env.item_seconds that millions of requests could queue."
+                "env.timeout_seconds is so long beside env.item_seconds that millions of requests could queue."
             )
         self.simulation = Simulation(
             SIMULATOR, world, self._allocate, knob_spec(list(SIGNALS), list(KNOBS)), simulator.METRICS,

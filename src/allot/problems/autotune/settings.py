@@ -34,6 +34,7 @@ class AutotuneSettings(ProblemSettings):
     step_seconds: PositiveFloat
     episode_steps: int = Field(ge=1, le=100_000)
     target_seconds: PositiveFloat
+    timeout_seconds: PositiveFloat
     batch_seconds: NonNegativeFloat
     item_seconds: PositiveFloat
     start_seconds: NonNegativeFloat

@@ -4,7 +4,7 @@ Action: hold, or turn one knob one step: the batch size, how long a part-filled 
 Reward: requests served within the latency target, less the workers' cost.
 End: after the episode's steps.
 
-A request that has already waited past the target is dropped, as its client would have given up.
+A request that has queued past the timeout is shed. Without that, an overloaded server finishes everything late.
 """
 
 import math
@@ -88,7 +88,7 @@ def step(state: State, world: World, move: int, rng: Rng) -> tuple[float, bool]:
 
     recent = signals[RECENT] + (arrived - signals[RECENT]) / min(server.step, 4)
     usual = signals[USUAL] + (arrived - signals[USUAL]) / min(server.step, 30)
-    oldest = (end - state.queue[server.head].time) / world.target_seconds if server.queued else 0.0
+    oldest = (end - state.queue[server.head].time) / world.timeout_seconds if server.queued else 0.0
     utilisation = min(max(server.busy_seconds - busy, 0.0) / max(ready, 1e-9), 1.0)
     write(signals, (arrived, recent, usual, server.queued, oldest, utilisation, missed, starting))
     moment = state.history[server.step - 1]
@@ -183,7 +183,7 @@ def _admit(state: State) -> None:
 @kernel
 def _drop_expired(state: State, world: World) -> bool:
     server, before = state.server, state.server.queued
-    while server.queued and server.clock - state.queue[server.head].time > world.target_seconds:
+    while server.queued and server.clock - state.queue[server.head].time > world.timeout_seconds:
         server.head, server.queued = (server.head + 1) % len(state.queue), server.queued - 1
         server.missed += 1
     return server.queued < before

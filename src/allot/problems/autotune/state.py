@@ -39,6 +39,7 @@ class World(NamedTuple):
     step_seconds: float
     episode_steps: int
     target_seconds: float
+    timeout_seconds: float
     batch_seconds: float
     item_seconds: float
     start_seconds: float
