@@ -33,10 +33,10 @@ def measure(row: Row, seed: int, folder: Path, data: Path, extra: list[str]) -> 
         overrides = row.overrides.format(data=data).split()
         memory = allot("train", *overrides, f"seed={seed}", f"run_dir={folder}", "tracking.enabled=false", *extra)
         results = {"test": folder / "results.json"}
-        for file in row.files:
-            out = folder / Path(file).stem
-            allot("evaluate", f"policy={folder}", f"env.data={data / file}", f"out={out}")
-            results[out.name] = out / "results.json"
+        others = {Path(file).stem: f"env.data={data / file}" for file in row.files}
+        for name, source in (others | {level: f"env.level={level}" for level in row.levels}).items():
+            allot("evaluate", f"policy={folder}", source, f"out={folder / name}")
+            results[name] = folder / name / "results.json"
         events = [json.loads(line) for line in (folder / "tracking.jsonl").read_text().splitlines()]
         timing = next(event for event in events if "speed/training_seconds" in event.get("metrics", ()))
         figures = {"steps": timing["step"], "seconds": timing["metrics"]["speed/training_seconds"], "memory": memory}
@@ -54,8 +54,8 @@ def describe(name: str, runs: list[dict[str, Any]]) -> None:
         scores, rule = [result["scores"]["policy"] for result in results], results[0]["best_rule"]
         intervals = [result["policy_minus_rule"][rule]["interval"] for result in results]
         print(
-            f"  {instances}: mean {statistics.mean(scores):.4g}, median {statistics.median(scores):.4g} "
-            f"({', '.join(f'{score:.4g}' for score in scores)}); {rule} {results[0]['scores'][rule]:.4g}; "
+            f"  {instances}: mean {statistics.mean(scores):.5g}, median {statistics.median(scores):.5g} "
+            f"({', '.join(f'{score:.5g}' for score in scores)}); {rule} {results[0]['scores'][rule]:.5g}; "
             f"intervals {', '.join(f'{low:+.3g} to {high:+.3g}' for low, high in intervals)}"
         )
 

@@ -1,11 +1,16 @@
 # @package _global_
-steps: 300000
+steps: 250000
 agent:
+  envs: 64
   batch: 256
-  n_step: 5
+  n_step: 8
   double: false
   target_rate: 0.1
-  epsilon: { start: 0.5, end: 0.0, over: 0.3 }
+  epsilon: { start: 0.5, end: 0.0, over: 0.25 }
   repeat: 0.8
-  temperature: 0.02
+  temperature: 0.1
+  munchausen: 0.9
   reward_scale: 0.3
+  learning_rate: 0.003
+network:
+  layer_norm: true

@@ -31,6 +31,7 @@ CHOSEN = {
     "agent.epsilon.end": 0.9,
     "agent.entropy.end": 0.9,
     "agent.learning_rate_decay": 0.5,
+    "agent.dueling": "mean",
     "agent.huber": 0.01,
     "agent.clip": 0.001,
     "agent.sequence": 3,

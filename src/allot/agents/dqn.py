@@ -1,7 +1,7 @@
 """Deep Q-learning: masked, dueling, double and n-step, with optional soft (Munchausen) targets."""
 
 import copy
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from allot.agents.agent import GradientAgent, GradientSettings
 from allot.agents.experience import pick
-from allot.agents.losses import chosen, entropy, munchausen_bonus, next_value, soft_maximum, td_loss
+from allot.agents.losses import chosen, entropy, legal_mean, munchausen_bonus, next_value, soft_maximum, td_loss
 from allot.agents.optimiser import flatten
 from allot.agents.returns import n_step_returns
 from allot.agents.sampling import sample_actions
@@ -29,6 +29,7 @@ class DQNSettings(GradientSettings):
     learn_from: NonNegativeInt
     n_step: int = Field(ge=1, le=1000)
     double: bool
+    dueling: Literal["soft_maximum", "mean"]
     target_rate: float = Field(gt=0, le=1)
     epsilon: Chance
     repeat: Share
@@ -174,5 +175,11 @@ class DQN(GradientAgent):
         return q[: len(steps)], target_q[later], (q.detach() if self.settings.double else target_q)[later]
 
     def q_values(self, output: Output, temperature: float) -> Tensor:
-        """Dueling: the value head gives the soft maximum of Q, and the scores say how far each action falls short."""
-        return output.scores + (output.value - soft_maximum(output.scores, temperature)).unsqueeze(1)
+        """Q = V + scores − their baseline.
+
+        Against the soft maximum, an error in the best action moves V alone, which suits a policy that keeps exploring.
+        Against the mean it moves the ranking too, so a greedy policy tries something else when it is disappointed.
+        """
+        scores = output.scores
+        baseline = legal_mean(scores) if self.settings.dueling == "mean" else soft_maximum(scores, temperature)
+        return scores + (output.value - baseline).unsqueeze(1)

@@ -21,6 +21,12 @@ def entropy(log_policy: Tensor) -> Tensor:
     return -(log_policy.softmax(1) * log_policy).sum(1)  # exp() gives the same, but is slow on masked slots
 
 
+def legal_mean(scores: Tensor) -> Tensor:
+    """[B, K] -> [B]"""
+    legal = scores > MASKED
+    return (scores * legal).sum(1) / legal.sum(1).clamp(min=1)
+
+
 def soft_maximum(q: Tensor, temperature: float) -> Tensor:
     """τ log Σ exp(Q / τ), which is max Q at τ = 0. [B, K] -> [B]"""
     best = q.amax(1)

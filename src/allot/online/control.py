@@ -141,7 +141,7 @@ class Control:
         if not self.settings.rollback:
             self.good = arm
             return Verdict("untested", step)
-        self.new, self.trial = arm, Trial(new_goes_first=bool(self.rng.integers(2)))
+        self.new, self.trial = arm, Trial(steps=1, new_goes_first=bool(self.rng.integers(2)))
         self._block += 1
         self.hand_over()
         return None

@@ -49,7 +49,7 @@ class TunerSettings(Settings):
     rollback: bool = True
     threshold: NonNegativeFloat = 0.1  # of the reward's scale
     reward_scale: PositiveFloat | None = None  # measured, unless declared
-    block_steps: PositiveInt = 8
+    block_steps: PositiveInt = 6
     settle_steps: NonNegativeInt = 2
     trial_episodes: PositiveInt = 5
     limits: dict[str, float | tuple[float | None, float | None]] = Field(default_factory=dict)  # a most, or a range

@@ -23,7 +23,8 @@ NETWORK = {
 # The tuner explores by itself, and counts its own schedule.
 PLAIN_DQN = {
     "envs": 1, "rollout": 1, "updates": 1, "learn_from": 0, "n_step": 3, "double": True, "target_rate": 0.05,
-    "epsilon": 0, "repeat": 0, "temperature": 0, "munchausen": 0.5, "huber": 5, "reward_scale": 1,
+    "epsilon": 0, "repeat": 0, "temperature": 0, "munchausen": 0.5, "huber": 5, "dueling": "mean",
+    "reward_scale": 1,
     "sequence": None, "burn_in": None, "learning_rate_decay": 0, "max_gradient_norm": 1,
 }  # fmt: skip
 

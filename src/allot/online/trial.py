@@ -11,8 +11,8 @@ from allot.online.declarations import TunerSettings, Verdict
 
 FEWEST_PAIRS = 4
 # One-sided. Early looks must clear a higher bar (O'Brien and Fleming's shape), so all looks together stay near this.
-FALSE_ALARM = 0.02
-PATIENCE = 2  # a policy that is ahead when its time is up gets so many times as long
+FALSE_ALARM = 0.01
+PATIENCE = 2  # a policy that is ahead, if not clearly, when its time is up gets so many times as long
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Trial:
         """Look after every four blocks, and when time is up. None means go on."""
         planned = settings.trial_episodes * settings.episode_steps
         if len(self.new) < FEWEST_PAIRS or ((self.means or self.rewards) and self.steps % planned):
-            return None
+            return Verdict("no evidence", step) if self.steps >= PATIENCE * planned else None
         mean, interval = paired_difference(np.array(self.new), np.array(self.old))
         _, bounds = paired_difference(np.array(self.new), np.array(self.old), 1 - 2 * FALSE_ALARM)
         assert bounds is not None
@@ -58,7 +58,7 @@ class Trial:
             return Verdict("better", *evidence)
         if -mean > max(bar, settings.threshold * scale):
             return Verdict("worse", *evidence)
-        is_ahead = mean > max(bar / 3, 1e-9 * scale)
+        is_ahead = mean > 1e-9 * scale
         return Verdict("no evidence", *evidence) if self.steps >= planned * (PATIENCE if is_ahead else 1) else None
 
     def state_dict(self) -> dict[str, Any]:

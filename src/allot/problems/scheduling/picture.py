@@ -16,12 +16,12 @@ def draw(figure: FigureBase, state: State) -> None:
         ends = pool.tick if status == RUNNING else shown["end"] + 1
         axes.barh(shown["gpu"], ends - shown["start"], 0.7, shown["start"], color=colour, edgecolor="white")
     never_placed = jobs[(jobs["status"] == MISSED) & (jobs["gpu"] == FREE)]
-    axes.plot(never_placed["end"] + 1, [pool.gpus] * len(never_placed), "x", color=COLOURS[MISSED][1], clip_on=False)
+    axes.plot(never_placed["end"] + 1, [pool.gpus] * len(never_placed), "x", color=COLOURS[MISSED][1])
 
     labels = [f"{gpu.vram:g} GB, {gpu.speed:g}×" for gpu in state.gpus[: pool.gpus]] + ["never placed"]
     rows = range(pool.gpus, -1, -(pool.gpus // 16 + 1))
     axes.set_yticks(rows, [labels[row] for row in rows])
-    axes.set(xlabel="tick", xlim=(0, max(pool.tick, 10)), ylim=(pool.gpus + 0.5, -0.5))
+    axes.set(xlabel="tick", xlim=(0, 1.01 * max(pool.tick, 10)), ylim=(pool.gpus + 0.5, -0.5))
     axes.set_title(f"{pool.completed} completed, {pool.missed} missed, {pool.pending} pending", loc="left")
     handles = [Patch(color=colour, label=label) for label, colour in COLOURS.values()]
     axes.legend(handles=handles, loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False)
