@@ -14,8 +14,9 @@ from tempfile import TemporaryDirectory
 import torch
 
 from allot.networks.policy import Policy
-from benchmarks.learning import ALLOT, allot
+from benchmarks.learning import run_allot
 
+ALLOT = [sys.executable, "-u", "-c", "from allot.cli.main import main; main()"]
 KILLS = 20
 # Checkpoints come so often that many kills land inside one, and the replay wraps many times.
 SETTINGS = "agent=dqn network.gru=16 steps=120000 agent.envs=32 agent.replay=4096 agent.batch=64 agent.learn_from=512"
@@ -36,10 +37,10 @@ def main() -> None:
     settings, rng = [*SETTINGS.split(), *sys.argv[1:]], random.Random(0)
     with TemporaryDirectory() as scratch:
         whole, killed = Path(scratch, "whole"), Path(scratch, "killed")
-        allot("train", *settings, f"run_dir={whole}")
+        run_allot("train", *settings, f"run_dir={whole}")
         for kill in range(KILLS):
             kill_once([f"resume={killed}"] if kill else [*settings, f"run_dir={killed}"], rng)
-        allot("train", f"resume={killed}")
+        run_allot("train", f"resume={killed}")
         for name in ("checkpoints/final.pt", "policy.pt"):
             ours, theirs = (Policy.load(run / name).network.state_dict() for run in (whole, killed))
             if not all(torch.equal(ours[key], theirs[key]) for key in ours):

@@ -7,20 +7,23 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
+import allot.training.module  # noqa: F401  (before any fork)
+from allot.cli.main import main as command
 from benchmarks.suites import SUITES, Row
 
-ALLOT = [sys.executable, "-u", "-c", "from allot.cli.main import main; main()"]
 
-
-def allot(*arguments: str) -> float:
-    """Run a command, and return its peak memory in GB."""
-    with subprocess.Popen([*ALLOT, *arguments], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
+def run_allot(*arguments: str) -> float:
+    """Run a command in a fork, which saves importing torch and Lightning each time. Returns its peak memory in GB."""
+    sys.stdout.flush()
+    if (child := os.fork()) == 0:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        command(arguments)
+        os._exit(0)
+    _, status, usage = os.wait4(child, 0)
     if status:
         sys.exit(f"allot {' '.join(arguments)} failed")
     return usage.ru_maxrss / 2**20
@@ -31,11 +34,11 @@ def measure(row: Row, seed: int, folder: Path, data: Path, extra: list[str]) -> 
     summary = folder / "benchmark.json"
     if not summary.exists():
         overrides = row.overrides.format(data=data).split()
-        memory = allot("train", *overrides, f"seed={seed}", f"run_dir={folder}", "tracking.enabled=false", *extra)
+        memory = run_allot("train", *overrides, f"seed={seed}", f"run_dir={folder}", "tracking.enabled=false", *extra)
         results = {"test": folder / "results.json"}
         others = {Path(file).stem: f"env.data={data / file}" for file in row.files}
         for name, source in (others | {level: f"env.level={level}" for level in row.levels}).items():
-            allot("evaluate", f"policy={folder}", source, f"out={folder / name}")
+            run_allot("evaluate", f"policy={folder}", source, f"out={folder / name}")
             results[name] = folder / name / "results.json"
         events = [json.loads(line) for line in (folder / "tracking.jsonl").read_text().splitlines()]
         timing = next(event for event in events if "speed/training_seconds" in event.get("metrics", ()))

@@ -1,4 +1,7 @@
-"""Time for each probe of an inspection policy on a small and a large map: python -m benchmarks.probe_cost POLICY FILE.npz"""
+"""Time for each probe of an inspection policy on a small and a large map.
+
+python -m benchmarks.probe_cost POLICY FILE.npz
+"""
 
 import statistics
 import sys

@@ -15,16 +15,17 @@ LOGS = {"chronus": "chronus_slo.csv", "alibaba": "alibaba_pods.csv"}
 PRESETS = ("cartpole", "acrobot", "mountaincar", "lunarlander", "cartpole_memory")
 
 ROADMAP_SETS = tuple(f"reference/ordering/items{size}.jsonl" for size in (10, 20, 60))
-WAFERS = "env.data={data}/data/wafers/wm811k_train.npz env.budget=0.25 env.objective=catch_rate env.validation_instances=1500"
+WAFERS = "env.data={data}/data/wafers/wm811k_train.npz env.budget=0.25 env.objective=catch_rate"
+WAFERS += " env.validation_instances=1500"
 ARRIVALS = {"genai": "alibaba_genai.csv", "azure": "azure_llm_code.csv"}
 STRATEGY = "experiment=strategy_tabular steps=6000000"
 # Short and equal budgets, to set the agents side by side.
 PAIRS = {
-    "scheduling": "steps=400000",
-    "inspection": "steps=200000 env.size=24 env.budget=0.25 env.objective=catch_rate",
-    "ordering": "steps=400000 env.level=small",
-    "strategy": "steps=1000000",
-    "autotune": "steps=600000 env.episode_steps=360",
+    "scheduling": "steps=300000",
+    "inspection": "steps=150000 env.size=24 env.no_pattern=0.3 env.budget=0.25 env.objective=catch_rate",
+    "ordering": "steps=300000 env.level=small",
+    "strategy": "steps=600000",
+    "autotune": "steps=400000 env.episode_steps=240",
 }
 
 SUITES = {

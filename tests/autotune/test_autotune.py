@@ -115,6 +115,7 @@ def test_the_load_multiplies_and_the_test_is_the_last_thirty_percent():
     [
         ("time,size\n1,1\n,2\n", "line 3, column time"),
         ("time,size\n1,-1\n", "negative"),
+        ("time\n45000.1\n45002.3\n", "day numbers"),
         ("time\n0\n1e10\n", "the limits are"),
     ],
 )

@@ -165,6 +165,8 @@ def test_a_table_of_dies_as_people_save_it(text):
         ("0,6", "0,5", "line 6, column x: .*repeat a die"),
         ("-1,5", "1.5,5", "line 2, column x: '1.5' is not a whole number"),
         ("-1,5", "-90000,5", "wafer A/1 spans 90,001"),
+        ("A,2", "Total,2", "row of totals"),
+        ("A,1,0,6,pass", "A,1,0,15,pass\nA,1,0,25,pass", "steps of 1 and 10"),
         ("A,2", "A,", "line 5, column wafer"),
         ("result", "colour", "no column of results"),
     ],

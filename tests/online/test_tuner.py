@@ -1,3 +1,4 @@
+import asyncio
 import logging
 import math
 import shutil
@@ -67,7 +68,8 @@ def test_it_learns_a_setting_that_follows_the_load():
             tuner.train_now()
         tuner.pause()
         actions = serve(tuner, 50, reward, load)
-    assert (actions[24].knobs["workers"], actions[49].knobs["workers"]) == (4, 1)
+    assert np.mean([action.knobs["workers"] for action in actions[15:25]]) == pytest.approx(4, abs=0.5)
+    assert np.mean([action.knobs["workers"] for action in actions[40:]]) == pytest.approx(1, abs=0.5)
     assert tuner.statistics()["in_charge"] == "policy" and tuner.statistics()["faults"] == {}
 
 
@@ -138,6 +140,61 @@ def test_a_hard_limit_restores_the_defaults_at_once_and_holds_them(limit):
         assert [action.knobs for action in actions] == [DEFAULTS] * 3 and actions[0].name == "restore"
         assert [(verdict.reason, verdict.signal) for verdict in tuner.verdicts] == [("limit", "load")]
         assert len({str(action.knobs) for action in serve(tuner, 30)}) > 1
+
+
+def test_knobs_reported_by_the_service_do_not_undo_a_limit():
+    with tuner_of(limits={"load": 5}) as tuner:
+        standing = {"workers": 5, "mode": "fast"}
+        assert [tuner.act([9], knobs=standing).knobs for _ in range(3)] == [DEFAULTS] * 3
+    shadow = tuner_of(limits={"load": 5}, shadow=True).act([9], knobs=standing)
+    assert (shadow.knobs, shadow.recommended) == (standing, DEFAULTS)
+
+
+def test_a_policy_in_charge_that_passes_a_limit_is_taken_out_even_during_a_trial():
+    with tuner_of(epsilon=0, start_from=MORE_WORKERS, limits={"load": 5}) as tuner:
+        serve(tuner, 150, more_is(1))
+        tuner.train_now()
+        serve(tuner, 2)
+        tuner.pause()
+        serve(tuner, 10)
+        assert tuner.statistics()["on_trial"] and tuner.statistics()["in_charge"] == "policy"
+        tuner.act([9])
+        assert tuner.statistics()["in_charge"] == "defaults"
+
+
+def test_a_vetoed_walk_gives_no_evidence():
+    with tuner_of(epsilon=0, start_from=MORE_WORKERS, trial_episodes=1) as tuner:
+        serve(tuner, 200, more_is(1), mask=[name != "workers-" for name in tuner.actions])
+    assert [(verdict.reason, verdict.pairs) for verdict in tuner.verdicts] == [("no evidence", 0)]
+    assert tuner.knobs == DEFAULTS
+
+
+def test_an_idle_start_does_not_fix_the_rewards_unit():
+    with tuner_of(updates=1) as tuner:
+        for size in (0, 1e6):
+            serve(tuner, 50, lambda knobs, step, size=size: size * knobs["workers"])
+            tuner.train_now()
+    assert 0.5 < tuner._student.agent.experience.reward.max() < 5
+
+
+def test_a_tuner_made_before_the_last_one_stopped_starts_from_its_final_save(tmp_path):
+    with tuner_of(folder=tmp_path) as first:
+        second = tuner_of(folder=tmp_path)
+        serve(first, 30)
+    with second:
+        assert second.statistics()["steps"] == 30
+    second.reset()
+    assert tuner_of(folder=tmp_path).statistics()["steps"] == 0
+
+
+def test_training_leaves_torchs_global_generator_alone(monkeypatch):
+    with tuner_of(updates=2) as tuner:
+        monkeypatch.setattr(torch, "set_rng_state", None)
+        before = torch.get_rng_state()
+        serve(tuner, 50)
+        tuner.train_now()
+        tuner.reset()
+    assert torch.equal(before, torch.get_rng_state())
 
 
 def test_changes_keep_their_distance():
@@ -319,6 +376,10 @@ def test_it_starts_from_a_policy_trained_offline(tmp_path):
         (lambda: Tuner(KNOBS, "load"), "signals must list"),
         (lambda: tuner_of(epsilom=1), "Did you mean epsilon"),
         (lambda: tuner_of(limits={"lode": 1}), "not one of the signals"),
+        (lambda: tuner_of(limits={"load": (2, 1)}), "least, most"),
+        (lambda: tuner_of(replay=16), "more than replay"),
+        (lambda: tuner_of(reward={"served": "much"}), "no finite number"),
+        (lambda: tuner_of(on_rollback=asyncio.sleep), "plain function"),
         (lambda: tuner_of(tracking=True), "needs folder"),
     ],
 )

@@ -158,6 +158,7 @@ def test_terms_are_options_and_what_is_assumed_is_said():
         ("A;B 2", "A;B 3", "line 4, item C: it depends on 'B 3', which is no item's id. Did you mean B 2"),
         ("0.5,", "5,", "line 3, column risk: '5' is not a risk"),
         ("C,30,4", "A,30,4", "line 4, column id"),
+        ("C,30,4", "Total,30,4", "row of totals"),
         ("20,1,", "20,,", "line 3, column effort"),
         ("20,1,", "20,0,", "line 3, column effort"),
         ("effort", "days", "no effort column"),

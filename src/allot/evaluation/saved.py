@@ -45,6 +45,11 @@ def evaluate(policy: Policy, changes: Mapping[str, Any], out: Path | None = None
     rules, tickets = cast(TunedRules, policy.rules), problem.instances.test
     same_data = problem.data_hash == policy.data_hash
     if changes.get("data") is not None:
+        for key in problem.rules_depend_on:
+            if problem.stored_settings()[key] != policy.env[key]:
+                raise UserError(
+                    f"The rules were tuned for another env.{key}, and would be judged unfairly. Train with it."
+                )
         tickets = problem.instances.everything
         notes.append("The rules keep the parameters tuned in training, and the best is the one chosen there.")
         if same_data:

@@ -1,5 +1,6 @@
 """A trained policy: what is saved, and what decides after loading."""
 
+import copy
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,9 @@ class Policy:
         return output.scores.cpu().numpy().argmax(1)
 
     def with_weights(self, weights: dict[str, Tensor]) -> "Policy":
-        return replace(self, network=_network(self.network.spec, self.network.settings.model_dump(), weights))
+        network = copy.deepcopy(self.network).cpu()
+        network.load_state_dict(weights)
+        return replace(self, network=network)
 
     def save(self, path: Path) -> None:
         content = {
@@ -63,15 +66,10 @@ class Policy:
         """Open a policy file, or the `policy.pt` of a run folder."""
         path = Path(path)
         content = state.load(path / "policy.pt" if path.is_dir() else path, "policy", FORMAT_VERSION)
-        network = _network(Spec(**content["spec"]), content["network"], content["weights"])
+        network = build_network(Spec(**content["spec"]), content["network"])
+        network.load_state_dict(content["weights"])
         return cls(network, *(content[key] for key in ("env", "feature_version", "rules", "data_hash", "step")))
 
 
 def weights_of(network: Scorer) -> dict[str, Tensor]:
     return {name: tensor.detach().to("cpu", copy=True) for name, tensor in network.state_dict().items()}
-
-
-def _network(spec: Spec, settings: dict[str, Any], weights: dict[str, Tensor]) -> Scorer:
-    network = build_network(spec, settings)
-    network.load_state_dict(weights)
-    return network

@@ -33,10 +33,13 @@ class Control:
         self._block, self._unsettled = 0, 0
         self._walking = self._restored = False
         self._changed_at = -np.inf
+        self._last_to_act = self.good
 
     def act(self, signals: np.ndarray, allowed: np.ndarray, epsilon: float | None, now: float) -> Action:
         """`allowed` is the user's mask. With `epsilon` None the last good policy acts, with no exploring or trial."""
         before, block = self.positions, None
+        if self.settings.shadow and self.breach:
+            return self._action("hold", None, before, self.panel.defaults, None)
         if self._restored or self.breach or not np.isfinite(signals).all():
             name, self._restored = "restore" if self._restored else "hold", False
             self._changed_at = now if name == "restore" else self._changed_at
@@ -45,13 +48,15 @@ class Control:
         mask = observation.mask[0]
         mask[1:] &= allowed[1:]
         if self.settings.shadow:
-            policy = self.waiting or (self.new or self.good).policy
+            policy = self.good.policy or self.waiting or (self.new and self.new.policy)
             return self._action("hold", None, before, self._after(policy.act(observation)[0] if policy else HOLD), None)
 
         arm = self.new if self.new and epsilon is not None and self.trial.is_new_policys_turn else self.good
+        self._last_to_act = self._last_to_act if self._walking else arm
         too_soon = now - self._changed_at < self.settings.min_seconds_between_changes
         slot = self._towards(arm.positions, mask) if self._walking or (epsilon is None and self.new) else HOLD
-        self._walking = slot != HOLD
+        # In a trial a vetoed walk is not over: nothing may be measured, or remembered, at the other policy's knobs.
+        self._walking = slot != HOLD or (self._walking and self.new is not None and before != arm.positions)
         if self._walking:
             self._unsettled = self.settings.settle_steps
             self.trial.steps -= too_soon and epsilon is not None  # waiting is not the trial's time
@@ -63,7 +68,7 @@ class Control:
         self.positions = self._after(slot)
         if slot != HOLD:
             self._changed_at = now
-        if not self._walking and arm.policy is not None:
+        if not self._walking and arm.policy is not None and (epsilon is not None or not self.new):
             arm.positions = self.positions
         return self._action(
             self.panel.spec.actions[slot], None if epsilon is None else slot, before, self.positions, block
@@ -95,6 +100,13 @@ class Control:
         values = self.panel.values
         return Action(name, values(self.positions), values(advised), slot, (before, self.positions), block)
 
+    def moved_by_others(self, positions: Positions) -> None:
+        """A rollback that is yet to be applied, and the defaults past a limit, go before what others did."""
+        if self.breach and not self.settings.shadow:
+            self._restored |= positions != self.positions
+        elif not self._restored:
+            self.positions = positions
+
     def check_limits(self, signals: np.ndarray, step: int) -> Verdict | None:
         """Past a limit the defaults return at once, and stay until the signal is known to be back."""
         breach = None
@@ -110,9 +122,9 @@ class Control:
             ):
                 breach = name
         is_fresh, self.breach = breach and not self.breach, breach
-        if not is_fresh:
+        if not is_fresh or self.settings.shadow:
             return None
-        if self.new is None:  # no trial to blame: the policy in charge must earn its place again
+        if self._last_to_act is not self.new or self.new is None:  # the policy in charge must earn its place again
             self.waiting, self.good.policy = self.waiting or self.good.policy, None
         self.good.positions = self.panel.defaults
         self.restore()

@@ -64,6 +64,11 @@ class TunerSettings(Settings):
     def check_against(self, signals: Sequence[str], has_folder: bool) -> None:
         for name in self.limits.keys() - set(signals):
             raise UserError(f"limits names {name!r}, which is not one of the signals, {list(signals)}.")
+        for name, limit in self.limits.items():
+            if isinstance(limit, tuple) and limit[0] is not None and limit[1] is not None and limit[0] > limit[1]:
+                raise UserError(f"limits gives {name} the range {limit}. Write (least, most).")
+        if self.batch > self.replay:
+            raise UserError(f"batch={self.batch} is more than replay={self.replay} can hold.")
         if self.tracking and not has_folder:
             raise UserError("tracking needs folder=, where its records wait for MLflow.")
         if (self.train_every_steps or 0) > self.replay:
@@ -149,6 +154,13 @@ def as_number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def checked_weights(weights: Mapping[str, Any]) -> dict[str, float]:
+    for name, weight in weights.items():
+        if not math.isfinite(as_number(weight)):
+            raise UserError(f"reward gives {name} the weight {weight!r}, which is no finite number.")
+    return {name: float(weight) for name, weight in weights.items()}
 
 
 def is_same(ours: Any, theirs: Any) -> bool:

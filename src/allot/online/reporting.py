@@ -1,5 +1,6 @@
 """What the tuner tells others: callbacks, the log and MLflow. None of them can take the service down."""
 
+import inspect
 import logging
 import threading
 from collections import Counter
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from allot.errors import UserError
 from allot.online.declarations import Episode, Verdict
 from allot.tracking.journal import UPLOAD_LOG, Journal
 from allot.tracking.provenance import flattened, software
@@ -23,6 +25,11 @@ class Reporter:
         on_rollback: Callable[[Verdict], object] | None,
     ) -> None:
         self._on_episode_end, self._on_policy_update, self._on_rollback = on_episode_end, on_policy_update, on_rollback
+        for callback in filter(None, (on_episode_end, on_policy_update, on_rollback)):
+            if not callable(callback) or inspect.iscoroutinefunction(callback):
+                raise UserError(
+                    f"A callback must be a plain function, not {callback!r}. It can call loop.call_soon_threadsafe."
+                )
         self._lock = threading.Lock()
         self._faults: Counter[str] = Counter()
         self._journal: Journal | None = None

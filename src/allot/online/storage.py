@@ -45,6 +45,10 @@ def completed(content: dict[str, Any], student: Student) -> dict[str, Any]:
     }
 
 
+def written_at(folder: Path) -> int | None:
+    return (folder / FILE).stat().st_mtime_ns if (folder / FILE).exists() else None
+
+
 def read(folder: Path, declared: dict[str, Any], replay: int) -> dict[str, Any] | None:
     if not (folder / FILE).exists():
         return None

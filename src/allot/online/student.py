@@ -12,7 +12,7 @@ from allot.agents.sampling import sample_actions
 from allot.envs.interface import Outcome
 from allot.errors import NotFiniteError, UserError
 from allot.networks.build import build_network
-from allot.networks.network import Network
+from allot.networks.network import Network, Scorer
 from allot.networks.policy import Policy, weights_of
 from allot.online.declarations import Panel, Positions, TunerSettings, is_same
 
@@ -39,15 +39,11 @@ class Step(NamedTuple):
 
 
 class Student:
-    def __init__(self, panel: Panel, settings: TunerSettings, start: Policy | None, saved_network: Any = None) -> None:
+    def __init__(self, panel: Panel, settings: TunerSettings, network: Scorer) -> None:
         self.panel, self.settings = panel, settings
-        if start and not saved_network:
-            network = copy.deepcopy(start.network)
-        else:
-            network = build_network(panel.spec, saved_network or NETWORK, settings.seed)
         own = settings.model_dump(include={"replay", "batch", "learning_rate", "discount"})
         self.agent = DQN(DQNSettings.checked(PLAIN_DQN | own), network, settings.seed)
-        self.units: tuple[float, float] | None = None  # the rewards' level and spread, fixed at the first round
+        self.units: tuple[float, float] | None = None  # the rewards' level in the first round, and their spread
         self.updates = 0
 
     def learn(self, steps: Sequence[Step], pause: Callable[[], bool]) -> Policy | None:
@@ -79,9 +75,7 @@ class Student:
 
     def _remember(self, steps: Sequence[Step]) -> None:
         experience, contexts = self.agent.experience, []
-        if self.units is None:
-            rewards = np.array([step.reward for step in steps])
-            self.units = float(rewards.mean()), float(max(rewards.std(), 0.1 * abs(rewards.mean())) or 1.0)
+        level, spread = self._units_for(np.array([step.reward for step in steps]))
         no, no_memory = np.zeros(1, np.bool_), np.zeros((1, 0), np.float32)
         for step in steps:
             seen = self.panel.observation(step.signals, step.positions)
@@ -93,13 +87,23 @@ class Student:
                 if experience.time:
                     experience.record(np.zeros(1, np.int64), ~no, Outcome(no, no, no))
                 experience.observe(seen, ~no, no_memory)
-            reward = np.clip([(step.reward - self.units[0]) / self.units[1]], -1e4, 1e4)
+            reward = np.array([(step.reward - level) / spread])
             experience.record(np.array([step.slot]), no, Outcome(reward, reward, no))
             experience.observe(self.panel.observation(step.next_signals, step.next_positions), no, no_memory)
             contexts.append(seen.context[0])
         if (normaliser := self.agent.network.normaliser) is not None:
             normaliser.observe(torch.from_numpy(np.array(contexts)))
             normaliser.variance.clamp_(min=0.01)  # a knob that has not moved yet must not look huge when it does
+
+    def _units_for(self, rewards: np.ndarray) -> tuple[float, float]:
+        """When rewards outgrow their unit, as after an idle start, the unit grows and the replay shrinks to match."""
+        level, unit = self.units or (float(rewards.mean()), 0.0)
+        spread = float(max(np.sqrt(np.square(rewards - level).mean()), 0.1 * abs(level), 1e-30))
+        if spread > 4 * unit:
+            self.agent.experience.reward *= unit / spread
+            unit = spread
+        self.units = level, unit
+        return self.units
 
     def state_dict(self) -> dict[str, Any]:
         return {"agent": self.agent.state_dict(), "units": self.units, "updates": self.updates}
@@ -123,7 +127,8 @@ def check_policy(policy: Policy | None, panel: Panel) -> None:
 
 def warm_up(panel: Panel) -> None:
     """Compile and import now what would otherwise hold the interpreter in the middle of the service's work."""
-    student, signals = Student(panel, TunerSettings(updates=1, replay=8), None), [0.0] * len(panel.signals)
+    student = Student(panel, TunerSettings(updates=1, replay=8), build_network(panel.spec, NETWORK))
+    signals = [0.0] * len(panel.signals)
     policy = student.learn([Step(signals, panel.defaults, 0, 0.0, signals, panel.defaults)] * 5, bool)
     assert policy is not None
     observation = panel.observation(signals, panel.defaults)

@@ -1,5 +1,6 @@
 """The tuner as a service uses it: its methods, its lock and its background thread."""
 
+import copy
 import math
 import threading
 import time
@@ -13,13 +14,14 @@ from filelock import FileLock, Timeout
 
 from allot import state as files
 from allot.errors import UserError
+from allot.networks.build import build_network
 from allot.networks.policy import Policy
 from allot.online import storage
 from allot.online.control import Control
-from allot.online.declarations import Action, Episode, Knob, Panel, TunerSettings, Verdict, as_number
+from allot.online.declarations import Action, Episode, Knob, Panel, TunerSettings, Verdict, as_number, checked_weights
 from allot.online.ledger import Ledger
 from allot.online.reporting import Reporter
-from allot.online.student import Step, Student, check_policy, warm_up
+from allot.online.student import NETWORK, Step, Student, check_policy, warm_up
 
 State = Mapping[str, float] | Sequence[float]
 LARGEST_REWARD = 1e100  # its square must stay finite
@@ -50,7 +52,7 @@ class Tuner:
         self.settings, self._panel = TunerSettings.checked(settings), Panel(knobs, signals)
         self._folder = None if folder is None else Path(folder).expanduser().resolve()
         self.settings.check_against(self._panel.signals, has_folder=folder is not None)
-        self._weights = dict(reward or {})
+        self._weights = checked_weights(reward or {})
         self._start = Policy.load(start_from) if isinstance(start_from, Path | str) else start_from
         check_policy(self._start, self._panel)
         self._reporter = Reporter(on_episode_end, on_policy_update, on_rollback)
@@ -61,10 +63,27 @@ class Tuner:
         self._thread: threading.Thread | None = None
         self._claim = self._folder and FileLock(self._folder / ".tuner.lock", thread_local=False)
         warm_up(self._panel)
-        self._begin(self._folder and storage.read(self._folder, self._panel.declared(), self.settings.replay))
+        # Drawing weights borrows torch's global generator, so it happens only here, and later networks are copies.
+        self._blank = (
+            self._start.network if self._start else build_network(self._panel.spec, NETWORK, self.settings.seed)
+        )
+        self._file_time: int | None = None
+        self._begin(None)
+        self._load_if_changed()
+
+    def _load_if_changed(self) -> None:
+        """An earlier tuner may have saved again between this one's making and its start."""
+        if self._folder and (file_time := storage.written_at(self._folder)) != self._file_time:
+            saved = storage.read(self._folder, self._panel.declared(), self.settings.replay)
+            with self._learning, self._lock:
+                self._begin(saved)
+            self._file_time = file_time
 
     def _begin(self, saved: dict[str, Any] | None) -> None:
-        self._student = Student(self._panel, self.settings, self._start, saved and saved["network"])
+        network = copy.deepcopy(self._blank)
+        if saved and saved["network"] != network.settings.model_dump():
+            network = build_network(self._panel.spec, saved["network"])
+        self._student = Student(self._panel, self.settings, network)
         self._control, self._ledger = Control(self._panel, self.settings), Ledger(self.settings)
         self._unlearned: deque[Step] = deque(maxlen=self.settings.replay)
         self._save_is_due = False
@@ -95,7 +114,8 @@ class Tuner:
             allowed[:], positions = False, None
         with self._lock:
             control = self._control
-            control.positions = positions or control.positions
+            if positions is not None:
+                control.moved_by_others(positions)
             breach = self._judged(control.check_limits(signals, self._ledger.counts["steps"]))
             action = control.act(
                 signals, allowed, self._ledger.epsilon if self._is_learning else None, time.monotonic()
@@ -160,6 +180,7 @@ class Tuner:
                     raise UserError(
                         f"Another tuner is running in {self._folder}. Give each a folder of its own."
                     ) from None
+                self._load_if_changed()
                 if self.settings.tracking:
                     self._reporter.open_journal(self._folder, self.settings.model_dump() | self._panel.declared())
             self._thread = threading.Thread(target=self._work, name="allot-tuner", daemon=True)
@@ -193,7 +214,7 @@ class Tuner:
         """Forget everything learned, also in the folder, and return to the defaults."""
         with self._learning, self._lock:
             self._begin(None)
-            self._save_is_due = True
+        self._guarded("save", self._save)
 
     def __enter__(self) -> Self:
         self.start()
@@ -265,8 +286,10 @@ class Tuner:
             with self._lock:
                 self._save_is_due = False
                 content = storage.contents(self._control, self._ledger, self._unlearned)
-            if self._folder:
-                files.save(storage.completed(content, self._student), self._folder / storage.FILE)
+            if self._folder and self._claim:
+                with self._claim.acquire(timeout=0):
+                    files.save(storage.completed(content, self._student), self._folder / storage.FILE)
+                    self._file_time = storage.written_at(self._folder)
 
     def _guarded(self, kind: str, work: Callable[[], None]) -> None:
         try:

@@ -114,6 +114,7 @@ class Problem(ABC):
     rules: tuple[Rule, ...] = ()
     notes: tuple[str, ...] = ()  # what the user must know to read the results
     data: Path | None = None
+    rules_depend_on: tuple[str, ...] = ()  # settings that give tuned parameters their meaning
     grouped_by = "group"
 
     @abstractmethod

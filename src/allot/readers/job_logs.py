@@ -135,7 +135,7 @@ def _read_ids(table: Table) -> pd.Series:
         return "line-" + pd.Series(table.lines).astype("str")
     advice = "Give each job an id of its own, or set env.columns.job_id=false to name jobs after their line"
     column.refuse((column.cells == "").to_numpy(), f"is not an id. {advice}")
-    column.refuse(column.matches("(?i:(?:grand )?totals?:?)"), "looks like a row of totals, not a job. Remove the row")
+    column.refuse_totals()
     repeated = column.cells.duplicated().to_numpy()
     if repeated.any():
         original = (column.cells == column.cells.iloc[repeated.argmax()]).to_numpy().argmax()

@@ -44,6 +44,9 @@ class Column:
             self._matched[pattern] = self.cells.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
         return self._matched[pattern]
 
+    def refuse_totals(self) -> None:
+        self.refuse(self.matches("(?i:(?:grand )?totals?:?|sum:?)"), "looks like a row of totals. Remove the row")
+
     def refuse(self, wrong: np.ndarray, complaint: str) -> None:
         """Raise for the first wrong row, if any. The complaint continues a sentence that starts with the cell."""
         if wrong.any():
@@ -199,7 +202,7 @@ class _Body:
         cells = [cell.strip() for cell in row]
         if not any(cells):
             return False
-        if cells[0].startswith("# ") or (cells[0].startswith("#") and len(row) < width):
+        if cells[0].startswith("# ") or (cells[0].startswith("#") and not cells[0][1:2].isdigit() and len(row) < width):
             self._remark("skipped as a comment", line)
             return False
         if cells[:width] == self.header:

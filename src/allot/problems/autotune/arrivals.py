@@ -36,6 +36,11 @@ def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
     times, sizes, notes = _read(path, settings)
     span = times.max()
     steps = int(span // settings.step_seconds) + 1
+    if steps == 1:
+        raise UserError(
+            f"{path} spans {span:g} s, less than one step. Check env.step_seconds, and env.time_unit: "
+            "a spreadsheet's day numbers need env.time_unit=days."
+        )
     if len(times) * settings.load > MOST_REQUESTS or steps > MOST_STEPS:
         raise UserError(
             f"{path} makes {len(times) * settings.load:,.0f} requests in {steps:,} steps; the limits are "

@@ -38,6 +38,7 @@ class Autotune(SimulatedProblem):
     Settings = AutotuneSettings
     settings: AutotuneSettings
     can_randomise = True
+    rules_depend_on = ("knobs",)
     grouped_by = "load"
 
     def __init__(self, settings: AutotuneSettings) -> None:

@@ -31,10 +31,14 @@ def read_die_table(path: Path, chosen: Mapping[str, str | None], pass_bins: Sequ
     table = read_table(path, USUAL_NAMES, chosen, needed=("x", "y"))
     columns, notes = table.columns, list(table.notes)
     roles = [role for role in RESULT_ROLES if chosen.get(role)] or [role for role in RESULT_ROLES if role in columns]
+    if list(pass_bins) != [1] and "bin" in columns:
+        roles = ["bin"]
     if not roles:
         raise UserError(
             f"{path} has no column of results. Name it with env.columns.result=NAME or env.columns.bin=NAME."
         )
+    if list(pass_bins) != [1] and roles[0] != "bin":
+        raise UserError(f"env.pass_bins is set, but {path} has no bin column. Name it with env.columns.bin=NAME.")
     results = _results(columns[roles[0]], roles[0], pass_bins)
     points = np.stack([_whole_numbers(columns["x"]), _whole_numbers(columns["y"])], 1)
 
@@ -46,6 +50,11 @@ def read_die_table(path: Path, chosen: Mapping[str, str | None], pass_bins: Sequ
         name, (height, width) = names[shapes.max(1).argmax()], shapes[shapes.max(1).argmax()]
         raise UserError(
             f"{path}: wafer {name} spans {width:,} × {height:,}. x and y must count dies, at most {MOST_SIDE:,} across."
+        )
+    pitch = np.gcd.reduce(points - origins[wafer_of_row])
+    if ((pitch > 1) & (shapes.max(0)[::-1] > 2 * pitch)).any():
+        raise UserError(
+            f"{path}: x and y move in steps of {pitch[0]} and {pitch[1]}. They must count dies, in steps of 1."
         )
     wafers, (columns_in, rows_in) = wafers_of(shapes), (points - origins[wafer_of_row]).T
     places = wafers["start"][wafer_of_row] + rows_in * wafers["width"][wafer_of_row] + columns_in
@@ -68,14 +77,15 @@ def _wafers_and_lots(columns: Mapping[str, Column], rows: int) -> tuple[np.ndarr
     """Each row's wafer, each lot's size and each wafer's name. Both keep the order in which they first appear."""
     given = [columns[role] for role in ("lot", "wafer") if role in columns]
     for column in given:
-        column.refuse((column.cells == "").to_numpy(), "names no wafer or lot. Fill it in on every row")
+        column.refuse(~column.present(), "names no wafer or lot. Fill it in on every row")
+        column.refuse_totals()
     if not given:
         return np.zeros(rows, np.int64), np.ones(1, np.int64), ["1"]
-    ids = pd.DataFrame({index: column.cells for index, column in enumerate(given)})
+    ids = pd.DataFrame({index: column.cells.str.casefold() for index, column in enumerate(given)})
     wafer_of_row, wafers = ids.groupby(list(ids), sort=False).ngroup().to_numpy(), ids.drop_duplicates()
     lot_of_wafer = pd.factorize(wafers[0])[0]
     order = lot_of_wafer.argsort(kind="stable")
-    names = ["/".join(parts) for parts in wafers.to_numpy()[order]]
+    names = ["/".join(column.cells[row] for column in given) for row in wafers.index[order]]
     return order.argsort()[wafer_of_row], np.bincount(lot_of_wafer), names
 
 

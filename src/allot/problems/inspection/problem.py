@@ -51,6 +51,7 @@ class Inspection(SimulatedProblem):
     levels = LEVELS
     level: int = LEVELS.index("hard")
     can_randomise = True
+    rules_depend_on = ("objective",)
     grouped_by = "pattern"
 
     def __init__(self, settings: InspectionSettings) -> None:
@@ -93,6 +94,8 @@ class Inspection(SimulatedProblem):
 
     def idle_settings(self) -> dict[str, str]:
         idle = dict.fromkeys(("size", "no_pattern") if self.maps else (), "generated wafers")
+        if self.maps is None and self.settings.lot_size == 1:
+            idle["carry"] = "lots of several wafers (env.lot_size)"
         if self.data is None or self.data.suffix.lower() == ".npz":
             idle |= dict.fromkeys(("columns", "pass_bins"), "a CSV file")
         return idle | dict.fromkeys(() if self.world.may_stop else ("value", "cost"), "env.objective=net_value")

@@ -36,6 +36,7 @@ def read_backlog(
     table = read_table(path, USUAL_NAMES, chosen, needed=("id", "value", "effort"))
     columns, ids = dict(table.columns), table.columns["id"]
     ids.refuse((ids.cells == "").to_numpy(), "is no id. Give every item one")
+    ids.refuse_totals()
     ids.refuse(ids.cells.duplicated().to_numpy(), "is the id of an earlier item. Give each its own")
 
     percent = np.zeros(len(table.lines), np.bool_)
