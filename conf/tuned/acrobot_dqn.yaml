@@ -4,13 +4,9 @@ agent:
   envs: 64
   batch: 256
   n_step: 8
-  double: false
-  target_rate: 0.1
+  dueling: soft_maximum
   epsilon: { start: 0.5, end: 0.0, over: 0.25 }
   repeat: 0.8
   temperature: 0.1
   munchausen: 0.9
-  reward_scale: 0.3
   learning_rate: 0.003
-network:
-  layer_norm: true

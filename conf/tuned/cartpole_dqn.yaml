@@ -1,4 +1,2 @@
 # @package _global_
-steps: 100000
-agent:
-  n_step: 12
+steps: 80000

@@ -9,11 +9,15 @@ agent:
   batch: 128
   replay: 100000
   learn_from: 1000
-  n_step: 10
-  epsilon: { start: 0.5, end: 0.0, over: 0.1 }
-  temperature: { start: 0.1, end: 0.01 }
-  reward_scale: 0.1
+  n_step: 4
+  double: false
+  dueling: mean
+  target_rate: 0.1
+  epsilon: { start: 1.0, end: 0.05, over: 0.25 }
+  temperature: { start: 0.05, end: 0.05 }
+  reward_scale: 0.3
   learning_rate: 0.002
   max_gradient_norm: 10.0
 network:
   hidden: [128, 128]
+  layer_norm: true

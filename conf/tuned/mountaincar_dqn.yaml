@@ -4,14 +4,10 @@ agent:
   envs: 64
   batch: 256
   n_step: 5
-  double: false
-  target_rate: 0.1
+  dueling: soft_maximum
   epsilon: { start: 0.1, end: 0.001, over: 0.3 }
   repeat: 0.97 # only long pushes reach the goal by chance
   temperature: 0.1
   munchausen: 0.9
-  reward_scale: 0.3
   huber: 10.0
   learning_rate: 0.003
-network:
-  layer_norm: true
