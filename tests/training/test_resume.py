@@ -86,12 +86,13 @@ def test_a_run_killed_before_its_first_checkpoint_starts_again():
     assert same_weights(f"whole/{FINAL}", f"early/{FINAL}")
 
 
-def test_more_steps_hold_the_schedules_at_their_ends():
+@pytest.mark.parametrize(("decay", "last_rate"), [(0.9, 0.001), (1, 0.0005)])
+def test_more_steps_hold_the_schedules_at_their_ends(decay, last_rate):
     allot(
-        f"train {TINY['dqn']} run_dir=run agent.epsilon.end=0.25 agent.learning_rate=0.01 agent.learning_rate_decay=0.9"
+        f"train {TINY['dqn']} run_dir=run agent.epsilon.end=0.25 agent.learning_rate=0.01 agent.learning_rate_decay={decay}"
     )
     allot("train resume=run steps=3072")
-    for name, end in (("update/epsilon", 0.25), ("update/learning_rate", 0.001)):
+    for name, end in (("update/epsilon", 0.25), ("update/learning_rate", last_rate)):
         assert [value for step, value in series("run", name) if step > 2048] == pytest.approx([end] * 16)
 
 
@@ -224,6 +225,6 @@ def test_runs_stored_in_every_format_still_open(stored):
     expected = yaml.safe_load(Path("run/results.json").read_text())["scores"]
     allot("evaluate policy=run out=again")
     assert yaml.safe_load(Path("again/results.json").read_text())["scores"] == pytest.approx(expected)
-    step = Policy.load(f"run/{FINAL}").step
+    step = RunFolder(Path("run")).load_state()["learner"]["step"]
     allot(f"train resume=run steps={2 * step}")
     assert Policy.load(f"run/{FINAL}").step >= 2 * step

@@ -17,6 +17,8 @@ from allot.networks.network import Network, Output, Scorer
 from allot.networks.packing import Packed
 from allot.settings import Settings, Share
 
+RESUMED_RATE = 0.05  # of the first learning rate, where a resume goes past its decay to zero and would learn nothing
+
 
 class AgentSettings(Settings):
     envs: int = Field(ge=1, le=65_536)
@@ -99,7 +101,8 @@ class Agent(ABC):
         return experience.observations(cells, self._device), self.tensor(memory), self.tensor(first)
 
     def learning_rate(self, progress: float) -> float:
-        return self.settings.learning_rate * (1 - self.settings.learning_rate_decay * progress)
+        share = 1 - self.settings.learning_rate_decay * progress
+        return self.settings.learning_rate * (share or RESUMED_RATE)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)

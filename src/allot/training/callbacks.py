@@ -46,7 +46,7 @@ class Metrics(IterationCallback):
         (step, then), now = self._since, time.perf_counter()
         groups = {
             "train": mean_metrics(np.concatenate(self._episodes)) if self._episodes else {},
-            "update": iteration.figures | {"learning_rate": learner.agent.learning_rate(learner.progress)},
+            "update": iteration.figures,
             "curriculum": learner.curriculum.metrics() | {"phase": learner.curriculum.mix.phase},
             "speed": {"steps_per_second": (learner.step - step) / (now - then)},
         }

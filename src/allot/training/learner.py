@@ -32,7 +32,7 @@ class Learner:
         first_step, progress = self.step, self.progress
         self.envs.mix = self.curriculum.mix
         self.step += self.agent.collect(self.envs, progress)
-        figures = self.agent.update(progress)
+        figures = self.agent.update(progress) | {"learning_rate": self.agent.learning_rate(progress)}
         self.agent.adapt_normaliser()
         episodes = self.envs.finished()
         self.curriculum.report(episodes, self.step)
