@@ -26,7 +26,7 @@ CHOSEN = {
     "network.conv": 4,
     "network.gru": 4,
     "agent.epsilon.start": 0.9,
-    "agent.epsilon.over": 1.0,
+    "agent.epsilon.over": 0.6,
     "agent.repeat": 0.5,
     "agent.epsilon.end": 0.9,
     "agent.entropy.end": 0.9,

@@ -4,6 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import torch
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from hydra.utils import get_class
@@ -65,6 +66,7 @@ def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
     problem.check_for_training()
     if "network.candidate_width" in str(config.get("overrides")) and not problem.spec.features:
         raise UserError("network.candidate_width does nothing here: this problem's actions have no features.")
+    torch.set_num_threads(1)  # the last bits of the first weights depend on it
     network = build_network(problem.spec, config["network"], settings.seed)
     if settings.start_from is not None and not resuming:
         _take_weights(network, settings.start_from, problem)

@@ -54,7 +54,7 @@ class Control:
         arm = self.new if self.new and epsilon is not None and self.trial.is_new_policys_turn else self.good
         self._last_to_act = self._last_to_act if self._walking else arm
         too_soon = now - self._changed_at < self.settings.min_seconds_between_changes
-        slot = self._towards(arm.positions, mask) if self._walking or (epsilon is None and self.new) else HOLD
+        slot = self._towards(arm.positions, mask) if self._walking else HOLD
         # In a trial a vetoed walk is not over: nothing may be measured, or remembered, at the other policy's knobs.
         self._walking = slot != HOLD or (self._walking and self.new is not None and before != arm.positions)
         if self._walking:
@@ -68,7 +68,7 @@ class Control:
         self.positions = self._after(slot)
         if slot != HOLD:
             self._changed_at = now
-        if not self._walking and arm.policy is not None and (epsilon is not None or not self.new):
+        if not self._walking and arm.policy is not None:
             arm.positions = self.positions
         return self._action(
             self.panel.spec.actions[slot], None if epsilon is None else slot, before, self.positions, block

@@ -194,6 +194,8 @@ class Tuner:
                 return
             self._wake.set()
             thread.join()
+            with self._lock:
+                self._control.hand_over()
             self._guarded("save", self._save)
             self._reporter.close_journal()
             if self._claim:
@@ -203,6 +205,7 @@ class Tuner:
         """No learning, no exploring and no trial: the last good policy acts."""
         with self._lock:
             self._paused = True
+            self._control.hand_over()
 
     def resume(self) -> None:
         with self._lock:

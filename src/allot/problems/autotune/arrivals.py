@@ -17,7 +17,9 @@ from allot.readers.text import counted
 from allot.readers.times import Spelling, read_instants
 
 USUAL_NAMES = {
-    "time": time_names("timestamp", "time", "arrival", "arrival_time", "gmt_create", "created_at", "datetime", "date"),
+    "time": time_names(
+        "timestamp", "time", "arrival", "arrival_time", "submit_time", "gmt_create", "created_at", "datetime", "date"
+    ),
     "size": time_names("size", "exec_time", "service_time", "generated_tokens", "tokens", "duration"),
 }
 TRAINING_END, VALIDATION_END = 0.55, 0.7  # shares of the file's time; the rest is for the test
