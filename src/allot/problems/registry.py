@@ -10,7 +10,8 @@ from allot.errors import UserError
 from allot.settings import CONF, nearest
 
 if TYPE_CHECKING:
-    from allot.problems.problem import Problem, ProblemSettings
+    from allot.problems.problem import Problem
+    from allot.problems.splits import ProblemSettings
 
 PROBLEMS = {
     "scheduling": "allot.problems.scheduling.problem:Scheduling",

@@ -9,7 +9,7 @@ import numpy as np
 from allot.errors import UserError
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import REQUEST, WINDOW
-from allot.problems.problem import even_pieces
+from allot.problems.splits import even_pieces
 from allot.readers.job_logs import time_names
 from allot.readers.numbers import read_amounts, uses_decimal_comma
 from allot.readers.tables import read_table

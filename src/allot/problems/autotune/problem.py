@@ -12,13 +12,8 @@ from allot.errors import UserError
 from allot.problems.autotune import rules, simulator
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import KNOBS, LEVELS, REQUEST, SIGNALS, WINDOW, State, World, allocate
-from allot.problems.problem import (
-    TRAINING_SEEDS,
-    SimulatedProblem,
-    file_instances,
-    generated_instances,
-    instances_of_all_levels,
-)
+from allot.problems.problem import SimulatedProblem
+from allot.problems.splits import TRAINING_SEEDS, file_instances, generated_instances, instances_of_all_levels
 
 SIMULATOR = Simulator(
     simulator.reset,

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from allot.problems.problem import ProblemSettings
+from allot.problems.splits import ProblemSettings
 from allot.settings import ColumnName, Settings
 
 Count = Annotated[int, Field(ge=1, le=1024)]

@@ -16,7 +16,8 @@ from allot.envs.from_gymnasium import GymnasiumEpisodes, GymnasiumStream
 from allot.envs.interface import Mix, Observation, require_legal_actions
 from allot.envs.spaces import MASK, MaskInInfo, Translator
 from allot.errors import UserError
-from allot.problems.problem import TRAINING_SEEDS, Problem, ProblemSettings, Rule, generated_instances
+from allot.problems.problem import Problem, Rule
+from allot.problems.splits import TRAINING_SEEDS, ProblemSettings, generated_instances
 
 MOST_EVALUATED_STEPS = 20_000  # of one episode, where the environment has no time limit
 RESET_SEEDS = range(TRAINING_SEEDS.start, 2**32)  # NumPy's older generators take no more

@@ -17,17 +17,8 @@ from allot.problems.inspection.layout import MOST_TILES
 from allot.problems.inspection.maps import Maps, read_npz
 from allot.problems.inspection.settings import InspectionSettings
 from allot.problems.inspection.state import LOT_ROW, PATTERNS, REGIONS, UNKNOWN, WAFER_ROW, State, World, allocate
-from allot.problems.problem import (
-    TRAINING_SEEDS,
-    Act,
-    Metric,
-    Plan,
-    Rule,
-    SimulatedProblem,
-    file_instances,
-    generated_instances,
-    split_in_order,
-)
+from allot.problems.problem import Act, Metric, Plan, Rule, SimulatedProblem
+from allot.problems.splits import TRAINING_SEEDS, file_instances, generated_instances, split_in_order
 from allot.readers.text import TABLE_SUFFIXES
 
 SIMULATOR = Simulator(

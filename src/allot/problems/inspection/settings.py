@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from allot.problems.inspection.maps import MOST_SIDE
 from allot.problems.inspection.state import REGIONS
-from allot.problems.problem import ProblemSettings
+from allot.problems.splits import ProblemSettings
 from allot.settings import ColumnName, Settings, Share
 
 

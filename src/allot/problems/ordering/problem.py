@@ -16,16 +16,8 @@ from allot.problems.ordering.files import Roadmaps, read_documents, tabulate
 from allot.problems.ordering.instances import MOST_ITEMS
 from allot.problems.ordering.settings import OrderingSettings
 from allot.problems.ordering.state import ITEM_ROW, ROADMAP_ROW, State, World, allocate
-from allot.problems.problem import (
-    TRAINING_SEEDS,
-    Act,
-    Plan,
-    SimulatedProblem,
-    file_instances,
-    generated_instances,
-    in_lane_order,
-    split_in_order,
-)
+from allot.problems.problem import Act, Plan, SimulatedProblem, in_lane_order
+from allot.problems.splits import TRAINING_SEEDS, file_instances, generated_instances, split_in_order
 from allot.readers.documents import JSON_SUFFIXES, YAML_SUFFIXES
 from allot.readers.text import TABLE_SUFFIXES
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, PositiveFloat
 
 from allot.problems.ordering.files import MOST_ITEMS
-from allot.problems.problem import LevelledSettings
+from allot.problems.splits import LevelledSettings
 from allot.settings import ColumnName, Settings, Share
 
 

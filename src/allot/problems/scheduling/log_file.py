@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from allot.errors import UserError
-from allot.problems.problem import even_pieces, split_in_order
 from allot.problems.scheduling.log_pressure import pressure_warnings
 from allot.problems.scheduling.log_settings import GpuPool, LogSettings
 from allot.problems.scheduling.workload import (
@@ -17,6 +16,7 @@ from allot.problems.scheduling.workload import (
     Workload,
     whole_ticks,
 )
+from allot.problems.splits import even_pieces, split_in_order
 from allot.readers.job_logs import JobLog, elapsed, leave_out, read_job_log, time_names
 from allot.readers.numbers import read_amounts
 from allot.readers.tables import Column

@@ -10,16 +10,7 @@ import numpy as np
 from allot.envs.interface import Spec
 from allot.envs.simulated import ANY_LEVEL, SimulatedEpisodes, Simulation, tickets_for
 from allot.envs.simulator import Simulator
-from allot.problems.problem import (
-    TRAINING_SEEDS,
-    Act,
-    Metric,
-    Plan,
-    SimulatedProblem,
-    file_instances,
-    generated_instances,
-    in_lane_order,
-)
+from allot.problems.problem import Act, Metric, Plan, SimulatedProblem, in_lane_order
 from allot.problems.scheduling import features, plans, rules, simulator
 from allot.problems.scheduling.files import read_workload
 from allot.problems.scheduling.instances import MOST_GPUS, MOST_JOBS_PER_GPU
@@ -27,6 +18,7 @@ from allot.problems.scheduling.log_settings import LogSettings
 from allot.problems.scheduling.settings import RewardSettings, SchedulingSettings
 from allot.problems.scheduling.state import LEVEL, Rewards, State, World, allocate
 from allot.problems.scheduling.workload import GPU_ROW, JOB_ROW, WINDOW_ROW, Workload
+from allot.problems.splits import TRAINING_SEEDS, file_instances, generated_instances
 
 SIMULATOR = Simulator(
     simulator.reset, features.observe, simulator.step, simulator.report, rules.rule, simulator.potential

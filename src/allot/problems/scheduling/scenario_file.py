@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from allot.errors import UserError
-from allot.problems.problem import split_in_order
 from allot.problems.scheduling.workload import GPU_ROW, JOB_ROW, PRIORITIES, WINDOW_ROW, Workload
+from allot.problems.splits import split_in_order
 from allot.readers.entries import SMALLEST, Entry, Kind, entries, read_all, unused_fields
 from allot.readers.text import counted
 

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from allot.problems.problem import LevelledSettings
 from allot.problems.scheduling.log_settings import MAX_GPUS, LogSettings
+from allot.problems.splits import LevelledSettings
 from allot.settings import Settings
 
 

@@ -7,14 +7,8 @@ import numpy as np
 from allot.envs.interface import Spec
 from allot.envs.simulated import Simulation
 from allot.envs.simulator import Simulator
-from allot.problems.problem import (
-    TRAINING_SEEDS,
-    ProblemSettings,
-    Rule,
-    SimulatedProblem,
-    generated_instances,
-    instances_of_all_levels,
-)
+from allot.problems.problem import Rule, SimulatedProblem
+from allot.problems.splits import TRAINING_SEEDS, ProblemSettings, generated_instances, instances_of_all_levels
 from allot.problems.strategy import features, rules, simulator
 from allot.problems.strategy.state import ACTIONS, TASK_NAMES, TASKS, State, World, allocate
 
