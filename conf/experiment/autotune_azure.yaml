@@ -1,6 +1,7 @@
 # @package _global_
 # An hour of Azure's code-model requests, in bursts. Give the file as env.data=FILE; docs/autotune.md says where to get it.
 defaults:
+  - override /agent: ppo
   - override /env: autotune
 
 env:
@@ -17,4 +18,4 @@ env:
     wait: [0, 0.25, 0.5, 1]
   start: { batch: 4, wait: 0.25, workers: 4 }
 curriculum:
-  randomised: 0.5
+  randomised: 0.8

@@ -89,7 +89,8 @@ def test_a_run_killed_before_its_first_checkpoint_starts_again():
 @pytest.mark.parametrize(("decay", "last_rate"), [(0.9, 0.001), (1, 0.0005)])
 def test_more_steps_hold_the_schedules_at_their_ends(decay, last_rate):
     allot(
-        f"train {TINY['dqn']} run_dir=run agent.epsilon.end=0.25 agent.learning_rate=0.01 agent.learning_rate_decay={decay}"
+        f"train {TINY['dqn']} run_dir=run agent.epsilon.end=0.25 agent.learning_rate=0.01",
+        f"agent.learning_rate_decay={decay}",
     )
     allot("train resume=run steps=3072")
     for name, end in (("update/epsilon", 0.25), ("update/learning_rate", last_rate)):

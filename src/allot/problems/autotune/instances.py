@@ -12,9 +12,10 @@ BURST_STEPS, CALM_STEPS = 20, 80  # on average
 
 @kernel
 def start_arrivals(server: Record, world: World, ticket: Record, rng: Rng) -> None:
-    """Randomised load is from half to three times as heavy. From a file it is sped up or slowed down, and thinned."""
+    """Randomised requests come half to three times as fast, and larger or smaller. Those of a file are also thinned."""
     server.level, server.steps, server.next_time = ticket.level, world.episode_steps, 0.0
     factor = 2.0 ** between(rng, -1.0, 1.6) if ticket.randomised else 1.0
+    server.bulk = 2.0 ** between(rng, -0.7, 0.7) if ticket.randomised else 1.0
     if ticket.level < len(LEVELS):
         server.rate, server.phase = world.rate * factor * between(rng, 0.5, 1.5), between(rng, 0.0, 2 * math.pi)
         server.burst, server.burst_until = 0.0, 0.0

@@ -17,6 +17,7 @@ from allot.problems.autotune.instances import draw_request, start_arrivals
 from allot.problems.autotune.state import (
     ARRIVALS,
     BATCH,
+    ITEM_SECONDS,
     KNOBS,
     RECENT,
     USUAL,
@@ -48,6 +49,7 @@ def reset(state: State, world: World, ticket: Record, rng: Rng) -> None:
     server.clock = server.arrived = server.served = server.missed = server.smoothed = 0.0
     server.booked_seconds = server.busy_seconds = server.paid_seconds = 0.0
     state.signals[:] = 0.0
+    state.signals[ITEM_SECONDS] = server.item_seconds = world.item_seconds
     for knob in range(len(KNOBS)):
         state.positions[knob] = world.defaults[knob]
     for worker in state.workers:
@@ -57,7 +59,7 @@ def reset(state: State, world: World, ticket: Record, rng: Rng) -> None:
 
 @kernel
 def observe(state: State, world: World, context: np.ndarray, candidates: np.ndarray, moves: np.ndarray) -> None:
-    """Only counts that a real server could log: no request's size is among them."""
+    """Only what a real server could log: a request's size shows once it has been served."""
     observe_knobs(state.signals, state.positions, world.sizes, context, moves)
 
 
@@ -90,7 +92,7 @@ def step(state: State, world: World, move: int, rng: Rng) -> tuple[float, bool]:
     usual = signals[USUAL] + (arrived - signals[USUAL]) / min(server.step, 30)
     oldest = (end - state.queue[server.head].time) / world.timeout_seconds if server.queued else 0.0
     utilisation = min(max(server.busy_seconds - busy, 0.0) / max(ready, 1e-9), 1.0)
-    write(signals, (arrived, recent, usual, server.queued, oldest, utilisation, missed, starting))
+    write(signals, (arrived, recent, usual, server.queued, oldest, utilisation, missed, starting, server.item_seconds))
     moment = state.history[server.step - 1]
     moment.arrivals, moment.missed, moment.reward = arrived, missed, reward
     moment.batch, moment.wait, moment.workers = value(state, world, BATCH), value(state, world, WAIT), workers
@@ -176,7 +178,7 @@ def _admit(state: State) -> None:
         server.missed += 1
         return
     request = state.queue[(server.head + server.queued) % len(state.queue)]
-    request.time, request.size = server.next_time, server.next_size
+    request.time, request.size = server.next_time, server.next_size * server.bulk
     server.queued += 1
 
 
@@ -200,13 +202,15 @@ def _start_batch(state: State, world: World, worker: Record, count: int) -> None
     server.booked_seconds += seconds
     for place in range(count):
         worker.on_time += worker.free_at - queue[(server.head + place) % len(queue)].time <= world.target_seconds
-    worker.late = count - worker.on_time
+    worker.late, worker.item_seconds = count - worker.on_time, (seconds - world.batch_seconds) / count
     server.head, server.queued = (server.head + count) % len(queue), server.queued - count
 
 
 @kernel
 def _collect(server: Record, worker: Record) -> None:
     """A batch counts only once it is done."""
+    count = worker.on_time + worker.late
+    server.item_seconds += (worker.item_seconds - server.item_seconds) * count / (count + 100)
     server.served += worker.on_time
     server.missed += worker.late
     worker.on_time = worker.late = 0

@@ -8,8 +8,18 @@ from allot.envs.kernels import Record, record
 
 KNOBS = ("batch", "wait", "workers")
 BATCH, WAIT, WORKERS = range(len(KNOBS))
-SIGNALS = ("arrivals", "recent_arrivals", "usual_arrivals", "queue", "oldest_wait", "utilisation", "late", "starting")
-ARRIVALS, RECENT, USUAL, QUEUE, OLDEST, UTILISATION, LATE, STARTING = range(len(SIGNALS))
+SIGNALS = (
+    "arrivals",
+    "recent_arrivals",
+    "usual_arrivals",
+    "queue",
+    "oldest_wait",
+    "utilisation",
+    "late",
+    "starting",
+    "item_seconds",
+)
+ARRIVALS, RECENT, USUAL, QUEUE, OLDEST, UTILISATION, LATE, STARTING, ITEM_SECONDS = range(len(SIGNALS))
 LEVELS = ("steady", "daily", "bursty")
 STEADY, DAILY, BURSTY = range(len(LEVELS))
 
@@ -17,10 +27,11 @@ SERVER = record(
     level="i8", step="i8", steps="i8", clock="f8", head="i8", queued="i8", cooldown="i8", smoothed="f8",
     # The next request, and what draws the ones after it: a generator's figures, or a place in the file.
     next_time="f8", next_size="f8", rate="f8", phase="f8", burst="f8", burst_until="f8",
-    cursor="i8", origin="f8", last="f8", pace="f8", kept="f8",
+    cursor="i8", origin="f8", last="f8", pace="f8", kept="f8", bulk="f8",
+    item_seconds="f8",
     arrived="f8", served="f8", missed="f8", booked_seconds="f8", busy_seconds="f8", paid_seconds="f8",
 )  # fmt: skip
-WORKER = record(free_at="f8", ready_at="f8", on_time="i8", late="i8")
+WORKER = record(free_at="f8", ready_at="f8", on_time="i8", late="i8", item_seconds="f8")
 REQUEST = record(time="f8", size="f8")
 WINDOW = record(start="f8", steps="i8", last="f8")  # `last` is the end of its part of the file
 MOMENT = record(arrivals="f4", missed="f4", batch="f4", wait="f4", workers="f4", reward="f4")
