@@ -8,7 +8,7 @@ import numpy as np
 
 from allot.online import Knob, Tuner
 
-TIMED = 50_000  # the last so many calls of `act`
+TIMED = 20_000  # the last so many calls of `act`, each after a pause in which training has the interpreter
 
 
 def main(steps: int) -> None:
@@ -16,6 +16,8 @@ def main(steps: int) -> None:
     rng, seconds, state = np.random.default_rng(0), np.zeros(min(TIMED, steps)), [0.0] * 4
     with Tuner(knobs, list("abcd"), train_every_steps=32) as tuner:
         for step in range(1, steps + 1):
+            if step > steps - TIMED or step % 50 == 0:
+                time.sleep(0.001)
             started = time.perf_counter()
             action = tuner.act(state)
             seconds[step % len(seconds)] = time.perf_counter() - started

@@ -58,14 +58,13 @@ class Student:
             # The rate falls to zero within each round, so that the policy handed on is a settled one.
             while done < self.settings.updates and agent.can_learn() and not pause():
                 agent.train_on_batch(self.settings.learning_rate * (1 - done / self.settings.updates), temperature=0.0)
-                done += 1
+                done, self.updates = done + 1, self.updates + 1
             if not agent.optimiser.weights.isfinite().all():
                 raise NotFiniteError("weights")
         except NotFiniteError:
             for name, state in before.items():
                 agent.parts()[name].load_state_dict(state)
             raise
-        self.updates += done
         return self.policy() if done == self.settings.updates else None
 
     def policy(self, weights: dict[str, torch.Tensor] | None = None) -> Policy:

@@ -27,7 +27,7 @@ agent:
   rollout: 8
   epochs: 2
   batch: 512
-  discount: 0.95
+  discount: 0.93
   gae_lambda: 0.8
   clip: 0.2
   entropy:
