@@ -14,14 +14,15 @@ if TYPE_CHECKING:
 
 
 def write_picture(problem: Problem, policy: Policy, results: Results, folder: Path) -> None:
-    """The instance is picked by the rule's score alone, at its 85th percentile, so the policy is not flattered."""
+    """Of the quarter of instances where both do best, and so have most to show, it takes the one of median difference."""
     if not isinstance(problem, SimulatedProblem):
         return
     from matplotlib.figure import Figure  # slow to import
 
     rule = next(rule for rule in problem.rules if rule.name == results.rules["best"])
-    merits = results.metric.sign * results.episodes[rule.name][results.metric.name]
-    index = merits.argsort(kind="stable")[int(0.85 * len(merits))]
+    ours, theirs = (results.metric.sign * results.episodes[name][results.metric.name] for name in (POLICY, rule.name))
+    busiest = (ours + theirs).argsort(kind="stable")[3 * len(ours) // 4 :]
+    index = busiest[(ours - theirs)[busiest].argsort(kind="stable")[len(busiest) // 2]]
     ticket = results.tickets[index : index + 1]
     parameters = tuple(results.rules["parameters"][rule.name].values())
     played = {POLICY: problem.played(policy.act, ticket), rule.name: problem.ruled(rule.kind, parameters, ticket)}
