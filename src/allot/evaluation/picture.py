@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def write_picture(problem: Problem, policy: Policy, results: Results, folder: Path) -> None:
-    """Of the quarter of instances where both do best, and so have most to show, it takes the one of median difference."""
+    """It shows the instance of median difference, among the quarter where both do best and have most to show."""
     if not isinstance(problem, SimulatedProblem):
         return
     from matplotlib.figure import Figure  # slow to import

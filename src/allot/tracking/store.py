@@ -41,7 +41,8 @@ def experiment_id(client: "MlflowClient", name: str, home: Path) -> str:
     with _creation_lock(home):
         experiment = client.get_experiment_by_name(name)
         if experiment is None:
-            return client.create_experiment(name, None if named_uri() else str(home / "mlruns" / name))
+            kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on runs, not on traces
+            return client.create_experiment(name, None if named_uri() else str(home / "mlruns" / name), kind)
         if experiment.lifecycle_stage == "deleted":  # its name stays taken, and it accepts no runs
             client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
