@@ -51,7 +51,10 @@ SUITES = {
     "ordering": {"reinforce": Row("experiment=ordering_reinforce", ROADMAP_SETS, ("small", "large"))},
     "strategy": {
         "tabular": Row("experiment=strategy_tabular"),
-        **{f"without_{action}": Row(f"{STRATEGY} env.without=[{action}]") for action in ("scout", "adapt", "bluff")},
+        **{
+            f"without_{action}": Row(f"experiment=strategy_tabular env.without=[{action}]")
+            for action in ("scout", "adapt", "bluff")
+        },
     },
     "curricula": {name: Row(f"{STRATEGY} curriculum={name}") for name in ("fixed", "phases", "adaptive")},
     "tables": {name: Row(f"env=gym env.id={name} agent=tabular") for name in ("Taxi-v4", "FrozenLake-v1")},
