@@ -74,7 +74,8 @@ def test_a_setting_takes_effect_or_is_refused(agent, change):
 
 @pytest.mark.parametrize("experiment", sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))
 def test_every_experiment_builds(experiment, in_tmp):
-    rows = "".join(f"{row},{9 * row},50,200,1\n" for row in range(700))
+    gap = 2000 if experiment == "autotune_genai" else 9  # its episodes last a day
+    rows = "".join(f"{row},{gap * row},50,200,1\n" for row in range(700))
     (in_tmp / "log.csv").write_text("job_id,submit_time,duration,expect_time_list,num_gpu\n" + rows)
     preset = (CONF / "experiment" / f"{experiment}.yaml").read_text()
     if experiment == "lunarlander":

@@ -53,7 +53,7 @@ def evaluate(policy: Policy, changes: Mapping[str, Any], out: Path | None = None
         tickets = problem.instances.everything
         notes.append("The rules keep the parameters tuned in training, and the best is the one chosen there.")
         if same_data:
-            notes.append("The policy was trained on 60% of this file. Leave out env.data to score the unseen part.")
+            notes.append("The policy was trained on the earlier part of this file. Leave out env.data to score the unseen part.")
     elif problem.data is not None and not same_data:
         raise UserError(f"{problem.data} has changed since training. Give it as env.data to score all of it.")
     elif changes:

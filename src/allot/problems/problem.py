@@ -70,6 +70,7 @@ class Problem(ABC):
     spec: Spec
     instances: Instances
     metric = Metric("return")
+    reported: tuple[Metric, ...] = ()  # shown beside it for the policy and every rule
     levels: tuple[str, ...] = ("default",)
     level: int | None = 0  # the one that validation and test instances come from; None for all alike
     can_randomise = False
@@ -123,13 +124,21 @@ class Problem(ABC):
         """Refuse data that no run could learn from and be judged on."""
         if not len(self.instances.tuning) or min(len(self.instances.validation), len(self.instances.test)) < 2:
             raise UserError(
-                f"{self.data} is too small to train on: split 60/20/20, it must give at least two instances each for "
+                f"{self.data} is too small to train on: its later parts must give at least two instances each for "
                 "validation and test. Train on generated instances, and use `allot evaluate` or `allot solve` on it."
             )
 
     def grid(self, rule: Rule) -> tuple[tuple[float, ...], ...]:
         """The parameters to try for a rule. A rule with a model is fitted here, to `instances.tuning`."""
         return rule.grid
+
+    def formula(self, rule: str, parameters: Mapping[str, float]) -> str | None:
+        """A tuned rule in words, where users could deploy it."""
+        return None
+
+    def instance_names(self, tickets: np.ndarray) -> list[str]:
+        """What a report calls each instance."""
+        return [f"instance {number}" for number in range(1, len(tickets) + 1)]
 
     def groups(self, tickets: np.ndarray) -> np.ndarray | None:
         """A label for each instance, if results should break down by `grouped_by`."""
