@@ -42,7 +42,8 @@ def test_mlflow_gets_the_whole_run_and_a_resume_continues_it():
     assert steps == list(range(512, 3073, 512))
     files = {item.path for folder in (None, "checkpoints") for item in client.list_artifacts(run.info.run_id, folder)}
     checkpoints = {f"checkpoints/{name}.pt" for name in ("best", "final", "step_2048", "step_2560", "step_3072")}
-    assert files == {"config.yaml", "policy.pt", "results.json", "picture.png", "checkpoints", *checkpoints}
+    outputs = {"policy.pt", "results.json", "report.html", "picture.png"}
+    assert files == {"config.yaml", "tracking.jsonl", *outputs, "checkpoints", *checkpoints}
 
     allot(f"evaluate policy=runs:/{run.info.run_id} out=again")
     assert json.loads(Path("again/results.json").read_text()) == json.loads(Path("run/results.json").read_text())

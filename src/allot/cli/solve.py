@@ -8,11 +8,11 @@ from typing import Any
 from allot import state
 from allot.cli.policies import load_policy
 from allot.errors import UserError
-from allot.evaluation.picture import save_figure
 from allot.evaluation.results import mean_metrics
 from allot.evaluation.saved import problem_of
 from allot.evaluation.terminal import make_console, print_notes
 from allot.problems.problem import Plan
+from allot.reports.picture import save_figure
 from allot.settings import Settings
 
 

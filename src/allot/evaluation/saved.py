@@ -1,11 +1,9 @@
 """Evaluate a saved policy, or have it plan."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, cast
 
 from allot.errors import UserError
-from allot.evaluation.picture import write_picture
 from allot.evaluation.results import Results, compare
 from allot.evaluation.rules import TunedRules, tune_rules
 from allot.networks.policy import Policy
@@ -39,7 +37,7 @@ def check_fit(policy: Policy, problem: Problem) -> None:
         raise UserError(f"The policy takes observations of {policy.network.spec}; this problem gives {problem.spec}.")
 
 
-def evaluate(policy: Policy, changes: Mapping[str, Any], out: Path | None = None) -> Results:
+def evaluate(policy: Policy, changes: Mapping[str, Any]) -> tuple[Problem, Results]:
     """Score the run's test instances or, if `changes` names a file, all of that file."""
     problem, notes = problem_of(policy, changes), []
     rules, tickets = cast(TunedRules, policy.rules), problem.instances.test
@@ -53,14 +51,12 @@ def evaluate(policy: Policy, changes: Mapping[str, Any], out: Path | None = None
         tickets = problem.instances.everything
         notes.append("The rules keep the parameters tuned in training, and the best is the one chosen there.")
         if same_data:
-            notes.append("The policy was trained on the earlier part of this file. Leave out env.data to score the unseen part.")
+            notes.append(
+                "The policy was trained on the earlier part of this file. Leave out env.data to score the unseen part."
+            )
     elif problem.data is not None and not same_data:
         raise UserError(f"{problem.data} has changed since training. Give it as env.data to score all of it.")
     elif changes:
         problem.check_for_training()
         rules = tune_rules(problem)
-    results = compare(problem, policy, rules, tickets, tuple(notes))
-    if out is not None:
-        results.write(out)
-        write_picture(problem, policy, results, out)
-    return results
+    return problem, compare(problem, policy, rules, tickets, tuple(notes))

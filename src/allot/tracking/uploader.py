@@ -9,10 +9,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from allot.tracking.journal import PROGRESS, read_events
+from allot.tracking.journal import JOURNAL, PROGRESS, read_events
 from allot.tracking.store import experiment_id, open_client
 
-ARTIFACTS = ("config.yaml", "policy.pt", "results.json", "picture.png", "table.json")
+ARTIFACTS = ("config.yaml", "policy.pt", "results.json", "report.html", "picture.png", "table.json", JOURNAL)
 INTERVAL_SECONDS = 3.0
 
 

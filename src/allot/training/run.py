@@ -8,11 +8,11 @@ from rich.console import Console
 
 from allot.agents.agent import GradientAgent
 from allot.errors import Interrupted, NotFiniteError, UserError
-from allot.evaluation.picture import write_picture
 from allot.evaluation.results import Results, compare
 from allot.evaluation.rules import TunedRules, tune_rules
 from allot.evaluation.terminal import print_notes, print_results
 from allot.networks.table import Table
+from allot.reports.report import write_report
 from allot.tracking.journal import UPLOAD_LOG, Journal
 from allot.tracking.provenance import flattened, software
 from allot.tracking.store import named_uri
@@ -98,7 +98,7 @@ def _learn_and_judge(
         policy.network.write_json(folder.path / "table.json")
     results = compare(problem, policy, cast(TunedRules, learner.rules), problem.instances.test)
     results.write(folder.path)
-    write_picture(problem, policy, results, folder.path)
+    write_report(problem, policy, results, folder.path, run=folder.path)
     journal.metrics({f"test/{name}": score for name, score in results.scores.items()}, learner.step)
     journal.metrics({"speed/training_seconds": stop.seconds}, learner.step)
     journal.tags({"verdict": results.verdict, "policy_step": policy.step})
