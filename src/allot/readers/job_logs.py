@@ -36,28 +36,45 @@ USUAL_NAMES = {
     "end": time_names(
         *_event_names("end", "ended", "finish", "finished", "completion"), "completed_at", "deletion_time"
     ),
-    "gpus": ["num_gpus", "num_gpu", "gpus", "gpu_count", "gpu_num", "n_gpus", "number_of_gpus", "req_gpus", "gpu"],
 }
-_NOT_NUMBERS = ("job_id", "priority")
+GPU_NAMES = ["num_gpus", "num_gpu", "gpus", "gpu_count", "gpu_num", "n_gpus", "number_of_gpus", "req_gpus", "gpu"]
+LABEL = "where."  # starts the role of a column that sorts jobs into groups, such as their partition
+_NOT_NUMBERS = ("job_id", "priority", LABEL)
 
 
 @dataclass(frozen=True)
-class JobLog:
-    """One entry for each row of the file, in its order. Times are in seconds, and NaN where the row has none."""
+class TimedJobs:
+    """Every row of the file, in the file's order. Times are in seconds, and NaN where the row has none."""
 
     ids: pd.Series
     arrival: Times
     runtime: np.ndarray  # NaN for a job that never started or never ended
     started: np.ndarray
-    gpus: np.ndarray
+    header: list[str]
     columns: dict[str, Column]  # by role, the caller's own roles too
     spelling: Spelling  # with the decimal mark settled
     notes: list[str]
 
 
+@dataclass(frozen=True)
+class JobLog(TimedJobs):
+    gpus: np.ndarray
+
+
 def read_job_log(
     path: Path, chosen_names: Mapping[str, str | None], spelling: Spelling, more_roles: Mapping[str, Sequence[str]]
 ) -> JobLog:
+    """The jobs' times, and how many GPUs each asked for."""
+    jobs = read_timed_jobs(path, chosen_names, spelling, {"gpus": GPU_NAMES, **more_roles})
+    if "gpus" in jobs.columns:
+        return JobLog(**vars(jobs), gpus=read_amounts(jobs.columns["gpus"], bool(jobs.spelling.decimal_comma)))
+    jobs.notes.append("There is no gpus column, so every job is taken to need one GPU.")
+    return JobLog(**vars(jobs), gpus=np.ones(len(jobs.ids)))
+
+
+def read_timed_jobs(
+    path: Path, chosen_names: Mapping[str, str | None], spelling: Spelling, more_roles: Mapping[str, Sequence[str]]
+) -> TimedJobs:
     """Read the roles of `USUAL_NAMES`. Those of `more_roles` are found too, and left as text for the caller."""
     if chosen_names.get("end") and not chosen_names.get("runtime"):
         chosen_names = {**chosen_names, "runtime": ""}  # the user's choice goes before a recognised name
@@ -69,7 +86,7 @@ def read_job_log(
         error = missing_column(path, table.header, "runtime", USUAL_NAMES["runtime"])
         raise UserError(f"{error} env.columns.start and env.columns.end together do as well.")
     if spelling.decimal_comma is None:
-        numeric = [column for role, column in columns.items() if role not in _NOT_NUMBERS]
+        numeric = [column for role, column in columns.items() if not role.startswith(_NOT_NUMBERS)]
         spelling = replace(spelling, decimal_comma=uses_decimal_comma(numeric))
 
     ids = _read_ids(table)
@@ -78,12 +95,9 @@ def read_job_log(
     started = columns["start"].present() if "start" in columns else np.ones(len(ids), dtype=bool)
     columns["arrival"].refuse(started & np.isnan(arrival.seconds), "gives no time, and every job needs its arrival")
 
-    used = {column.name for column in columns.values()}
-    unused = shortened(", ".join(name for name in table.header if name and name not in used), 200)
     notes = [
         *table.notes,
-        f"Columns: {', '.join(f'{role}={column.name}' for role, column in columns.items())}."
-        + (f" Not used: {unused}." if unused else ""),
+        columns_note(table.header, columns),
         f"Arrivals are read as {arrival.written_as}, and {'run times' if 'runtime' in columns else 'starts and ends'} "
         f"as {runtime.written_as} (env.time_unit is the unit of plain numbers).",
     ]
@@ -93,32 +107,41 @@ def read_job_log(
         notes.append("Numbers are read with a decimal comma.")
     if "job_id" not in columns:
         notes.append("There is no job_id column, so jobs are named after their line.")
-    if "gpus" in columns:
-        gpus = read_amounts(columns["gpus"], bool(spelling.decimal_comma))
-    else:
-        gpus = np.ones(len(ids))
-        notes.append("There is no gpus column, so every job is taken to need one GPU.")
-    return JobLog(ids, arrival, np.where(started, runtime.seconds, np.nan), started, gpus, columns, spelling, notes)
+    runtimes = np.where(started, runtime.seconds, np.nan)
+    return TimedJobs(ids, arrival, runtimes, started, table.header, columns, spelling, notes)
+
+
+def columns_note(header: Sequence[str], columns: Mapping[str, Column]) -> str:
+    used = {role: column.name for role, column in columns.items() if not role.startswith(LABEL)}
+    known = {column.name for column in columns.values()}
+    unused = shortened(", ".join(name for name in header if name and name not in known), 200)
+    roles = ", ".join(f"{role}={name}" for role, name in used.items())
+    return f"Columns: {roles}." + (f" Not used: {unused}." if unused else "")
 
 
 def leave_out(log: JobLog, reasons: Mapping[str, np.ndarray]) -> tuple[np.ndarray, list[str]]:
+    return sift(reasons, log.columns["arrival"].lines, log.runtime * log.gpus, "GPU")
+
+
+def sift(
+    reasons: Mapping[str, np.ndarray], lines: np.ndarray, unit_seconds: np.ndarray, unit: str
+) -> tuple[np.ndarray, list[str]]:
     """Which rows none of the reasons applies to, and an account of the others, each under its first reason."""
-    gpu_hours = np.nan_to_num(log.runtime * log.gpus) / 3600
-    total_hours = gpu_hours.sum() or 1.0
+    unit_hours = np.nan_to_num(unit_seconds) / 3600
+    total_hours = unit_hours.sum() or 1.0
 
     def account(rows: np.ndarray) -> str:
-        hours = gpu_hours[rows].sum()
+        hours = unit_hours[rows].sum()
         return (
             f"{counted(int(rows.sum()), 'row')} ({rows.mean():.1%}), "
-            f"{hours:,.{0 if hours >= 100 else 2}f} GPU hours ({hours / total_hours:.1%})"
+            f"{hours:,.{0 if hours >= 100 else 2}f} {unit} hours ({hours / total_hours:.1%})"
         )
 
-    kept = np.ones(len(log.ids), dtype=bool)
+    kept = np.ones(len(lines), dtype=bool)
     notes = []
     for reason, applies in reasons.items():
         if (rows := kept & applies).any():
-            first_line = log.columns["arrival"].lines[rows.argmax()]
-            notes.append(f"Left out, {reason}: {account(rows)}; first on line {first_line}.")
+            notes.append(f"Left out, {reason}: {account(rows)}; first on line {lines[rows.argmax()]}.")
             kept &= ~rows
     return kept, [f"Used: {account(kept)}.", *notes]
 

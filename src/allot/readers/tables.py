@@ -79,23 +79,35 @@ def read_table(
     known |= {name_key(name) for name in chosen_names.values() if name}
     with open_text(path, MAX_MEGABYTES) as stream:
         header_line, separator, header = _find_header(path, stream, known)
-        positions = _find_columns(path, header, usual_names, chosen_names)
+        positions = find_columns(path, header, usual_names, chosen_names)
         for role in needed:
             if role not in positions:
                 raise missing_column(path, header, role, usual_names[role])
         stream.seek(0)
         body = _Body(path, header, header_line)
-        cells = _collect(body.rows(stream, separator), set(positions.values()))
-    if len(body.lines) > MAX_ROWS:
-        raise UserError(f"{path} has more than {MAX_ROWS:,} rows, the limit. Keep a part of it.")
+        columns = collect_columns(path, body.rows(stream, separator), body.lines, header, positions, separator)
     if not body.lines:
         raise UserError(f"{path} has no rows below its header on line {header_line}.")
-    lines = np.asarray(body.lines)
-    columns = {
-        role: Column(path, header[position], cells[position].str.strip(), lines, separator)
+    return Table(header, columns, np.asarray(body.lines), body.notes())
+
+
+def collect_columns(
+    path: Path,
+    rows: Iterator[list[str]],
+    lines: Sequence[int],
+    header: Sequence[str],
+    positions: Mapping[str, int],
+    separator: str,
+) -> dict[str, Column]:
+    """A column for each role of `positions`, or none if there are no rows. `lines` grows as `rows` is read."""
+    cells = _collect(rows, set(positions.values()))
+    if len(lines) > MAX_ROWS:
+        raise UserError(f"{path} has more than {MAX_ROWS:,} rows, the limit. Keep a part of it.")
+    return {
+        role: Column(path, header[position], cells[position].str.strip(), np.asarray(lines), separator)
         for role, position in positions.items()
+        if lines
     }
-    return Table(header, columns, lines, body.notes())
 
 
 def _collect(rows: Iterator[list[str]], positions: set[int]) -> dict[int, pd.Series]:
@@ -119,21 +131,27 @@ def missing_column(path: Path, header: Sequence[str], role: str, usual_names: Se
     else:
         advice = f"Name it with env.columns.{role}=NAME, or add a header if the file has none."
     return UserError(
-        f"{path} has no {role} column (usually {' or '.join(usual_names[:2])}). {_listed(header)} {advice}"
+        f"{path} has no {role} column (usually {' or '.join(usual_names[:2])}). {listed_columns(header)} {advice}"
     )
 
 
-def _listed(header: Sequence[str]) -> str:
+def listed_columns(header: Sequence[str]) -> str:
     return f"Its columns are: {shortened(', '.join(header), 400)}."
+
+
+def first_lines(path: Path, stream: TextIO, count: int) -> list[str]:
+    lines: list[str] = []
+    while len(lines) < count and (line := stream.readline(MAX_HEADER_CHARACTERS)):
+        lines.append(line)
+        if len(line) == MAX_HEADER_CHARACTERS:
+            raise UserError(f"{path}, line {len(lines)} is longer than {len(line):,} characters, the limit.")
+    return lines
 
 
 def _find_header(path: Path, stream: TextIO, known: set[str]) -> tuple[int, str, list[str]]:
     """The line and separator that give the most known names; with none known, the most cells."""
     best, best_score = None, (0, 0)
-    for number in range(1, MAX_HEADER_LINE + 1):
-        line = stream.readline(MAX_HEADER_CHARACTERS)
-        if len(line) == MAX_HEADER_CHARACTERS:
-            raise UserError(f"{path}, line {number} is longer than {MAX_HEADER_CHARACTERS:,} characters, the limit.")
+    for number, line in enumerate(first_lines(path, stream, MAX_HEADER_LINE), 1):
         for separator in SEPARATORS:
             names = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
             while names and not names[-1]:
@@ -147,7 +165,7 @@ def _find_header(path: Path, stream: TextIO, known: set[str]) -> tuple[int, str,
     return best
 
 
-def _find_columns(
+def find_columns(
     path: Path, header: list[str], usual_names: Mapping[str, Sequence[str]], chosen_names: Mapping[str, str | None]
 ) -> dict[str, int]:
     keys = [name_key(name) for name in header]
@@ -162,7 +180,7 @@ def _find_columns(
         key = next((key for key in map(name_key, [chosen] if chosen else names) if key in keys), None)
         if key is None and chosen:
             hint = nearest(chosen, header)
-            raise UserError(f"env.columns.{role}={chosen}: {path} has no such column.{hint} {_listed(header)}")
+            raise UserError(f"env.columns.{role}={chosen}: {path} has no such column.{hint} {listed_columns(header)}")
         if key is not None:
             positions[role] = keys.index(key)
             if keys.count(key) > 1:
