@@ -38,7 +38,7 @@ def measure(row: Row, seed: int, folder: Path, data: Path, extra: list[str]) -> 
         results = {"test": folder / "results.json"}
         others = {Path(file).stem: f"env.data={data / file}" for file in row.files}
         for name, source in (others | {level: f"env.level={level}" for level in row.levels}).items():
-            run_allot("evaluate", f"policy={folder}", source, f"out={folder / name}")
+            run_allot("evaluate", f"policy={folder}", source, f"out={folder / name}", "tracking.enabled=false")
             results[name] = folder / name / "results.json"
         events = [json.loads(line) for line in (folder / "tracking.jsonl").read_text().splitlines()]
         timing = next(event for event in events if "speed/training_seconds" in event.get("metrics", ()))

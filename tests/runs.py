@@ -10,7 +10,8 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 import tests.probes  # noqa: F401
-from allot.cli.main import register_resolvers, run
+from allot.cli.config import register_resolvers
+from allot.cli.main import run
 from allot.cli.train import build_learner
 from allot.networks.policy import Policy
 from allot.settings import CONF
@@ -53,9 +54,11 @@ def score_of(learner):
 
 
 def allot(line, *more):
-    """Run a command here. Training stays out of MLflow unless the line asks for it."""
+    """Run a command here. It stays out of MLflow unless the line asks for it."""
     command, *overrides = line.split()
-    untracked = ["tracking.enabled=false"] if command == "train" and "tracking.enabled" not in line else []
+    untracked = (
+        ["tracking.enabled=false"] if command in ("train", "evaluate") and "tracking.enabled" not in line else []
+    )
     run(command, [*overrides, *more, *untracked])
 
 

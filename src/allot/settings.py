@@ -1,6 +1,7 @@
 """Checked settings. Defaults live in `conf/`; the classes built on `Settings` say what is allowed."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -34,15 +35,22 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            fault = error.errors()[0]
+            # A mistyped key may also leave the right one missing, and is then the more useful of the two.
+            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
             key = ".".join(str(part) for part in (group, *fault["loc"]) if part != "")
             if fault["type"] == "extra_forbidden":
-                known = cls.model_fields if len(fault["loc"]) == 1 else ()
-                raise UserError(f"{key} is not a setting.{nearest(str(fault['loc'][-1]), known)}") from None
+                *path, name = fault["loc"]
+                siblings: Any = values
+                for part in path:
+                    siblings = siblings.get(part, siblings) if isinstance(siblings, Mapping) else {}
+                known = {*map(str, siblings), *(() if path else cls.model_fields)} - {name}
+                raise UserError(f"{key} is not a setting.{nearest(str(name), known)}") from None
             if fault["type"] == "missing":
                 raise UserError(f"{key} is needed.") from None
             given = "" if isinstance(fault["input"], Mapping) else f"={fault['input']}"
-            raise UserError(f"{key}{given}: {fault['msg'].removeprefix('Value error, ')}.") from None
+            options = re.findall("'(.*?)'", fault["ctx"]["expected"]) if fault["type"] == "literal_error" else ()
+            complaint = fault["msg"].removeprefix("Value error, ")
+            raise UserError(f"{key}{given}: {complaint}.{nearest(str(fault['input']), options)}") from None
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -13,8 +13,9 @@ from allot.agents.optimiser import Optimiser
 from allot.agents.sampling import NO_LEGAL_ACTION
 from allot.envs.interface import Stream, require_legal_actions
 from allot.errors import UserError
-from allot.networks.network import Network, Output, Scorer
+from allot.networks.network import Output, Scorer
 from allot.networks.packing import Packed
+from allot.networks.table import Table
 from allot.settings import Settings, Share
 
 RESUMED_RATE = 0.05  # of the first learning rate, where a resume goes past its decay to zero and would learn nothing
@@ -123,10 +124,8 @@ class Agent(ABC):
 class GradientAgent(Agent):
     """An agent that trains a network."""
 
-    network: Network
-
     def __init__(self, settings: GradientSettings, network: Scorer, seed: int) -> None:
-        if not isinstance(network, Network):
+        if isinstance(network, Table):
             raise UserError("network=table works only with agent=tabular.")
         super().__init__(settings, network, seed)
         self.optimiser = Optimiser(network, settings.max_gradient_norm)

@@ -1,35 +1,82 @@
 """`allot evaluate`"""
 
+import itertools
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from allot.cli.policies import load_policy
+from allot.cli.policies import PolicySource, load_policy
 from allot.errors import UserError
+from allot.evaluation.results import Results
 from allot.evaluation.saved import evaluate
 from allot.evaluation.terminal import make_console, print_notes, print_results
+from allot.problems.problem import Problem
 from allot.reports.report import write_report
 from allot.settings import Settings
+from allot.tracking.journal import JOURNAL, PROGRESS, Journal
+from allot.tracking.provenance import flattened, software
 from allot.training.folder import RunFolder
+from allot.training.settings import TrackingSettings
+from allot.training.tracking import close_journal
 
 
 class EvaluateSettings(Settings):
-    policy: str
+    policy: PolicySource
     out: str | None
     env: dict[str, Any]
+    tracking: TrackingSettings
 
 
-def main(config: dict[str, Any]) -> None:
-    config = EvaluateSettings.checked(config).model_dump()
-    out = None if config["out"] is None else Path(config["out"]).expanduser()
+def main(config: dict[str, Any]) -> Results:
+    settings = EvaluateSettings.checked(config)
+    out = None if settings.out is None else Path(settings.out).expanduser()
     if out is not None and RunFolder(out).checkpoints.is_dir():
         raise UserError(f"out={out} is a run folder, whose results.json would be lost. Choose another folder.")
-    policy, source = load_policy(config["policy"]), Path(config["policy"]).expanduser()
-    problem, results = evaluate(policy, config["env"])
-    if out is not None:
-        results.write(out)
-        write_report(problem, policy, results, out, run=source if source.is_dir() else None)
+    policy = load_policy(settings.policy)
+    problem, results = evaluate(policy, settings.env)
     console = make_console()
     print_notes(console, results.notes)
     print_results(console, results)
-    if out is not None:
-        console.print(f"\nThe results are in {out}")
+
+    out = out or _new_folder(problem.settings.name)
+    results.write(out)
+    journal, status = _open_journal(out, settings, problem), "FAILED"  # MLflow loads while the report is drawn
+    try:
+        journal.metrics({f"test/{name}": score for name, score in results.scores.items()}, policy.step)
+        journal.tags({"verdict": results.verdict})
+        source = Path(settings.policy).expanduser() if isinstance(settings.policy, str) else None
+        write_report(problem, policy, results, out, run=source if source and source.is_dir() else None)
+        console.print(f"\nThe results and report.html are in {out}")
+        status = "FINISHED"
+    finally:
+        close_journal(journal, status, settings.tracking, console)
+    return results
+
+
+def _new_folder(problem: str) -> Path:
+    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{problem}_evaluation"
+    folder = Path("runs") / name
+    for attempt in itertools.count(2):
+        try:
+            folder.mkdir(parents=True)
+            break
+        except FileExistsError:
+            folder = folder.with_name(f"{name}-{attempt}")
+        except OSError as error:
+            raise UserError(f"Could not create {folder}: {error.strerror}. Name another folder with out=.") from None
+    return folder
+
+
+def _open_journal(out: Path, settings: EvaluateSettings, problem: Problem) -> Journal:
+    for name in (JOURNAL, PROGRESS):  # an earlier evaluation in this folder keeps its own run in MLflow
+        (out / name).unlink(missing_ok=True)
+    source = settings.policy if isinstance(settings.policy, str) else "in memory"
+    keys = settings.model_dump(exclude={"policy"}) | {"policy": source, "env": problem.stored_settings()}
+    tags = software() | {"run_dir": str(out.resolve())}
+    if problem.data_hash:
+        tags["data.sha256"] = problem.data_hash
+    journal = Journal(out)
+    journal.start(settings.tracking.experiment, out.resolve().name, Path.cwd(), flattened(keys), tags)
+    if settings.tracking.enabled:
+        journal.start_uploading()
+    return journal

@@ -3,6 +3,7 @@
 from typing import Any
 
 from allot.errors import UserError
+from allot.plugins import HOW_TO_NAME, is_trusted
 from allot.problems.registry import problem_class
 
 CHANGEABLE = (
@@ -34,11 +35,16 @@ def resumed_config(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, A
                 "To train on from a policy with other settings, begin a new run with start_from=."
             )
     problem_class(stored["env"]["name"]).check_stored(stored["env"], {key.removeprefix("env."): None for key in typed})
-    for group in ("agent", "curriculum"):
-        # A file must not choose code to import, so a class from outside Allot is named again by the user.
-        target = stored[group]["_target_"]
-        if not target.startswith(("allot.agents.", "allot.curricula.")) and target != given[group].get("_target_"):
-            raise UserError(f"This run uses code from outside Allot. If you trust it, add {group}._target_={target}")
+    for group in ("agent", "curriculum", "network"):
+        # A file must not choose code to import, so the user names a class from outside Allot again, or its plugin.
+        target = stored[group].get("_target_")
+        if target in (None, given[group].get("_target_")) or target.startswith(("allot.agents.", "allot.curricula.")):
+            continue
+        if not is_trusted(target):
+            raise UserError(
+                f"This run uses code from outside Allot. If you trust it, add {group}._target_={target} "
+                f"or, for a plugin, {HOW_TO_NAME}."
+            )
     return stored | {"overrides": given["overrides"]}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from allot import state
-from allot.cli.policies import load_policy
+from allot.cli.policies import PolicySource, load_policy
 from allot.errors import UserError
 from allot.evaluation.results import mean_metrics
 from allot.evaluation.saved import problem_of
@@ -17,15 +17,15 @@ from allot.settings import Settings
 
 
 class SolveSettings(Settings):
-    policy: str
+    policy: PolicySource
     input: str
-    out: str
+    out: str | None
     log: str | None
     env: dict[str, Any]
 
 
-def main(config: dict[str, Any]) -> None:
-    config = SolveSettings.checked(config).model_dump()
+def main(config: dict[str, Any]) -> Plan:
+    config = dict(SolveSettings.checked(config))
     paths = {key: Path(config[key]).expanduser() for key in ("input", "out", "log") if config[key] is not None}
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise UserError("input=, out= and log= must be different files.")
@@ -38,13 +38,14 @@ def main(config: dict[str, Any]) -> None:
     console = make_console()
     print_notes(console, problem.notes)
     plan, episodes = problem.solve(policy.act)
-    write_csv(plan, paths["out"])
     if len(episodes):
         means = mean_metrics(episodes)
         shown = ", ".join(f"{name} {mean:,.6g}" for name, mean in means.items() if name not in ("score", "steps"))
         console.print(f"Means over {len(episodes):,} planned: {shown}")
-    console.print(f"The plan's {len(plan.rows):,} rows are in {paths['out']}")
-    if plan.draw is not None:
+    if "out" in paths:
+        write_csv(plan, paths["out"])
+        console.print(f"The plan's {len(plan.rows):,} rows are in {paths['out']}")
+    if "out" in paths and plan.draw is not None:
         from matplotlib.figure import Figure  # slow to import
 
         figure, picture = (
@@ -57,6 +58,7 @@ def main(config: dict[str, Any]) -> None:
     if "log" in paths:
         write_csv(problem.trace(policy.act), paths["log"])
         console.print(f"The log of every step is in {paths['log']}")
+    return plan
 
 
 def write_csv(plan: Plan, path: Path) -> None:

@@ -2,22 +2,24 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from hydra.utils import get_class
 
 from allot.agents.agent import Agent
 from allot.cli.policies import load_policy
 from allot.cli.resume import resumed_config
 from allot.curricula.curriculum import Curriculum, Levels
 from allot.errors import UserError
+from allot.evaluation.results import Results
 from allot.evaluation.saved import check_fit
 from allot.evaluation.terminal import make_console
 from allot.networks.build import build_network
 from allot.networks.network import Scorer
+from allot.networks.policy import Policy
+from allot.plugins import class_at
 from allot.problems.problem import Problem
 from allot.problems.registry import changed_keys, make_problem
 from allot.training.folder import RunFolder
@@ -29,8 +31,19 @@ from allot.training.settings import RunSettings
 GROUPS = ("env", "agent", "network", "curriculum")
 
 
+class Run(NamedTuple):
+    folder: Path
+    policy: Policy  # the best on validation
+    results: Results  # on the test instances
+
+
 def main(config: dict[str, Any]) -> None:
-    hydra = HydraConfig.get()
+    run(config, HydraConfig.get())
+
+
+def run(config: dict[str, Any], hydra: Any) -> Run:
+    """`hydra` is Hydra's account of the config: what was typed and chosen, and the job's place in a sweep."""
+    config["env"].pop("_target_", None)  # a run keeps only its problem's name
     resume, run_dir = config.pop("resume"), config.pop("run_dir")
     config["overrides"] = [override.removeprefix("++") for override in hydra.overrides.task]
     config["choices"] = {group: name for group, name in hydra.runtime.choices.items() if "/" not in group}
@@ -51,7 +64,8 @@ def main(config: dict[str, Any]) -> None:
     if learner.problem.data is not None:
         config["env"]["data"] = str(learner.problem.data.resolve())  # so that a resume works from any folder
     config["data_hash"] = learner.problem.data_hash
-    train(learner, folder, config, make_console(), saved)
+    results = train(learner, folder, config, make_console(), saved)
+    return Run(folder.path, Policy.load(folder.path), results)
 
 
 def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
@@ -67,6 +81,8 @@ def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
     if "network.candidate_width" in str(config.get("overrides")) and not problem.spec.features:
         raise UserError("network.candidate_width does nothing here: this problem's actions have no features.")
     torch.set_num_threads(1)  # the last bits of the first weights depend on it
+    if "_target_" in config["network"]:  # the user chose it, so it may be imported; `build_network` trusts no file
+        class_at(config["network"]["_target_"], Scorer, "network._target_")
     network = build_network(problem.spec, config["network"], settings.seed)
     if settings.start_from is not None and not resuming:
         _take_weights(network, settings.start_from, problem)
@@ -78,13 +94,7 @@ def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
 
 def _class_and_settings(config: dict[str, Any], group: str, base: Any) -> tuple[Any, Any]:
     values = dict(config[group])
-    target = values.pop("_target_", None)
-    try:
-        chosen: Any = get_class(target)
-    except (ImportError, ValueError, AttributeError):
-        chosen = object
-    if not issubclass(chosen, base):
-        raise UserError(f"{group}._target_={target} does not name a subclass of {base.__module__}.{base.__name__}.")
+    chosen = class_at(values.pop("_target_", None), base, f"{group}._target_")
     return chosen, chosen.Settings.checked(values, group)
 
 
@@ -93,6 +103,8 @@ def _take_weights(network: Scorer, source: str, problem: Problem) -> None:
     if policy.env["name"] != problem.settings.name:
         raise UserError(f"start_from={source} is a policy for env={policy.env['name']}.")
     check_fit(policy, problem)
+    if type(policy.network) is not type(network):
+        raise UserError(f"start_from={source} has another kind of network: {type(policy.network).__name__}.")
     for key, value in policy.network.settings:
         if getattr(network.settings, key, None) != value:
             raise UserError(f"start_from={source} has another network. Add network.{key}={value}".replace(", ", ","))

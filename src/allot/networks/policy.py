@@ -12,7 +12,8 @@ from torch import Tensor
 
 from allot import state
 from allot.envs.interface import Observation, Spec, require_legal_actions
-from allot.networks.build import build_network
+from allot.envs.observations import as_batch
+from allot.networks.build import build_network, settings_of
 from allot.networks.network import Scorer
 from allot.networks.packing import pack
 
@@ -30,8 +31,15 @@ class Policy:
     _memory: Tensor | None = field(default=None, init=False, repr=False)
 
     @torch.inference_mode()
-    def act(self, observation: Observation, first: ArrayLike = False) -> np.ndarray:
-        """The best legal slot for each lane. `first`, one flag or one for each lane, says that an episode starts."""
+    def act(self, observation: Any, first: ArrayLike = False) -> Any:
+        """The best legal slot for one observation, or an array of them for a batch.
+
+        It takes an `Observation`, a dict from one of Allot's Gymnasium environments, or a bare context.
+        `first`, one flag or one for each lane, says that an episode starts.
+        """
+        if not (isinstance(observation, Observation) and np.ndim(observation.mask) == 2):
+            batch, single = as_batch(observation, self.network.spec)
+            return int(self.act(batch, first)[0]) if single else self.act(batch, first)
         require_legal_actions(observation.mask)
         network, lanes = self.network, len(observation.mask)
         if self._memory is None or len(self._memory) != lanes:
@@ -56,7 +64,7 @@ class Policy:
             "data_hash": self.data_hash,
             "step": self.step,
             "spec": asdict(self.network.spec),
-            "network": self.network.settings.model_dump(),
+            "network": settings_of(self.network),
             "weights": weights_of(self.network),
         }
         state.save(content, path)

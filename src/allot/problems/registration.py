@@ -1,25 +1,29 @@
 """Allot's problems under Gymnasium ids such as `allot/Scheduling-v0`. Keyword arguments are the `env.*` settings."""
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
 from allot.envs.interface import Mix
-from allot.problems.registry import PROBLEMS, make_problem
+from allot.problems.registry import make_problem, problem_names
 
 if TYPE_CHECKING:
     from allot.envs.to_gymnasium import AllotEnv, AllotVectorEnv
 
 
 def register() -> None:
-    for name in PROBLEMS.keys() - {"gym"}:
-        gymnasium.register(
-            f"allot/{name.title()}-v0",
-            entry_point=f"{__name__}:single",
-            vector_entry_point=f"{__name__}:vector",
-            kwargs={"name": name},
-        )
+    """The problem `bin_packing` is `allot/BinPacking-v0`."""
+    for name in problem_names():
+        identifier = f"allot/{re.sub('[^a-zA-Z0-9]', '', name.title())}-v0"
+        if name != "gym" and identifier not in gymnasium.registry:
+            gymnasium.register(
+                identifier,
+                entry_point=f"{__name__}:single",
+                vector_entry_point=f"{__name__}:vector",
+                kwargs={"name": name},
+            )
 
 
 def single(render_mode: str | None = None, **settings: Any) -> "AllotEnv":

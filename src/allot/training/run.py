@@ -1,11 +1,13 @@
 """One training run from start, or resume, to verdict."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Any, cast
 
 from rich.console import Console
 
+from allot import plugins
 from allot.agents.agent import GradientAgent
 from allot.errors import Interrupted, NotFiniteError, UserError
 from allot.evaluation.results import Results, compare
@@ -13,18 +15,17 @@ from allot.evaluation.rules import TunedRules, tune_rules
 from allot.evaluation.terminal import print_notes, print_results
 from allot.networks.table import Table
 from allot.reports.report import write_report
-from allot.tracking.journal import UPLOAD_LOG, Journal
+from allot.tracking.journal import Journal
 from allot.tracking.provenance import flattened, software
-from allot.tracking.store import named_uri
 from allot.training.folder import RunFolder
 from allot.training.learner import Learner
+from allot.training.tracking import close_journal
 
 
 def train(
     learner: Learner, folder: RunFolder, config: dict[str, Any], console: Console, saved: dict[str, Any] | None = None
 ) -> Results:
     """`config` is only recorded. `saved` is the resume checkpoint to go on from."""
-    tracking = learner.settings.tracking
     with folder:
         folder.save_config(config)
         journal = _open_journal(learner, folder, config)
@@ -44,13 +45,7 @@ def train(
             ) from None
         finally:
             learner.envs.close()
-            if journal.close(status, tracking.patience_seconds):
-                console.print("MLflow has the run" + ("." if named_uri() else ": start `mlflow ui` in this folder."))
-            elif tracking.enabled:
-                console.print(
-                    f"MLflow did not get all of the run (see {folder.path / UPLOAD_LOG}). It is all on disk; "
-                    f"send it with:\n  allot sync run={shlex.quote(str(folder.path))}"
-                )
+            close_journal(journal, status, learner.settings.tracking, console)
 
 
 def _open_journal(learner: Learner, folder: RunFolder, config: dict[str, Any]) -> Journal:
@@ -115,4 +110,5 @@ def _learn_and_judge(
 
 
 def _resume_command(folder: RunFolder) -> str:
-    return f"allot train resume={shlex.quote(str(folder.path))}"
+    keys = {"resume": str(folder.path), "plugins": os.environ.get(plugins.VARIABLE)}
+    return "allot train " + " ".join(f"{key}={shlex.quote(value)}" for key, value in keys.items() if value)

@@ -1,0 +1,90 @@
+"""The commands as functions. Each takes its command's keys, and imports what it needs only when it is called.
+
+Keys come as keywords or, where they have dots, in a mapping: `train({"agent.envs": 64}, env="ordering")`.
+A dict stands for the keys below it: `env={"level": "hard"}` is `env.level=hard`. A mistake raises `UserError`.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from allot import plugins as _plugins
+from allot.errors import UserError
+from allot.plugins import Folders
+from allot.problems.registration import register
+from allot.problems.registry import overlay
+from allot.settings import CONF
+
+if TYPE_CHECKING:
+    from allot.cli.train import Run
+    from allot.evaluation.results import Results
+    from allot.networks.policy import Policy
+    from allot.problems.problem import Plan
+
+Keys = Mapping[str, Any] | None
+
+
+def add_plugins(folders: Folders) -> None:
+    """Make the problems, agents and networks in a folder known, also to Gymnasium. `plugins=` does the same."""
+    _plugins.add(folders)
+    register()
+
+
+def train(keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Run":
+    """Train as `allot train` does, and return the run's folder, policy and results."""
+    add_plugins(plugins)
+    from allot.cli import train as command
+    from allot.cli.config import composed
+
+    return command.run(*composed("train", _dotted(keys, more)))
+
+
+def load(policy: str | Path, *, plugins: Folders = None) -> "Policy":
+    """Open a run folder, a policy file or `runs:/ID`."""
+    add_plugins(plugins)
+    from allot.cli.policies import load_policy
+
+    return load_policy(os.fspath(policy))
+
+
+def evaluate(policy: "str | Path | Policy", keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Results":
+    """Compare a policy with the rules, as `allot evaluate` does."""
+    add_plugins(plugins)
+    from allot.cli import evaluate as command
+
+    return command.main(_config("evaluate", _dotted(keys, more | {"policy": policy})))
+
+
+def solve(policy: "str | Path | Policy", keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Plan":
+    """Plan the file `input`, as `allot solve` does. With `out=None`, the plan is only returned."""
+    add_plugins(plugins)
+    from allot.cli import solve as command
+
+    return command.main(_config("solve", _dotted(keys, more | {"policy": policy})))
+
+
+def _dotted(keys: Keys, more: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The keys as they would be typed."""
+    if not isinstance(keys, Mapping | None):
+        raise UserError(f'Give settings as keywords or in a dict, as in {{"env.data": "jobs.csv"}}, not as {keys!r}.')
+    flat: dict[str, Any] = {}
+    for key, value in (*(keys or {}).items(), *more.items()):
+        if isinstance(value, Mapping):
+            flat |= _dotted(value, {}, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return flat
+
+
+def _config(command: str, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """A command with no groups needs no Hydra: the keys are laid over its file. Those marked ??? have no default."""
+    defaults = yaml.safe_load((CONF / f"{command}.yaml").read_text(encoding="utf-8"))
+    config = {key: value for key, value in defaults.items() if key != "defaults" and value != "???"}
+    for key, value in keys.items():
+        for name in reversed(key.split(".")):
+            value = {name: value}
+        config = overlay(config, value)
+    return config

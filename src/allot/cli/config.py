@@ -1,0 +1,128 @@
+"""Having Hydra compose a command's config, from a command line or from Python, with its faults put into plain words."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import hydra
+import numpy as np
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from allot import plugins
+from allot.cli.help import COMMANDS, nearest_key
+from allot.errors import UserError
+from allot.settings import CONF, nearest
+
+CHECKED_GROUPS = ("env.", "agent.", "network.", "curriculum.")
+PATH_KEYS = ("env.data", "policy", "input", "out", "log", "run", "run_dir", "resume", "start_from")
+RESERVED_WORDS = ("null", "true", "false", "inf", "nan")
+
+
+def launch(command: str, arguments: Sequence[str], job: Callable[[Any], object]) -> None:
+    """Call `job` with the config of a command line, or with each config of a sweep."""
+
+    def task(config: DictConfig) -> None:
+        """A mistake waits until Hydra has returned, so that it prints nothing of its own and a sweep goes on."""
+        try:
+            job(_values(config))
+        except (UserError, OmegaConfBaseException) as error:
+            number = f"job {HydraConfig.get().job.num}: " if sweeping else ""
+            mistakes.append(number + (str(error) if isinstance(error, UserError) else _explain(error, command)))
+
+    register_resolvers()
+    mistakes: list[str] = []
+    sweeping = bool({"-m", "--multirun"} & set(arguments))
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # errors then reach this function instead of Hydra's printer
+    # Hydra's parser wants the overrides in one piece, so a flag cannot stand among them.
+    overrides = [_for_hydra(word, sweeping) for word in arguments if "=" in word and not word.startswith("-")]
+    others = [word for word in arguments if "=" not in word or word.startswith("-")]
+    deletions, flags = [word for word in others if word[:1] == "~"], [word for word in others if word[:1] != "~"]
+    program, sys.argv = sys.argv, [f"allot {command}", *_search_path(), *overrides, *deletions, *flags]
+    try:
+        hydra.main(str(CONF), command, version_base="1.3")(task)()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(_explain(error, command)) from None
+    finally:
+        sys.argv = program
+    if mistakes:
+        raise UserError("\n".join(mistakes))
+
+
+def composed(command: str, keys: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
+    """The config for dotted keys with Python values, and Hydra's own account of it."""
+    register_resolvers()
+    overrides = [_for_hydra(f"{key}={_as_typed(value)}", sweeping=False) for key, value in keys.items()]
+    state = GlobalHydra.instance()
+    callers, state.hydra = state.hydra, None  # the caller may be a Hydra program too
+    try:
+        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+            config = hydra.compose(command, [*_search_path(), *overrides], return_hydra_config=True)
+        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        return _values(own), config.hydra
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(_explain(error, command)) from None
+    finally:
+        GlobalHydra.instance().hydra = callers
+
+
+def register_resolvers() -> None:
+    """`${pick:KEY,{a:1,b:2}}` lets a preset follow another setting. A wrong KEY is left for that setting to refuse."""
+    OmegaConf.register_new_resolver(
+        "pick", lambda key, by_key: by_key.get(key, next(iter(by_key.values()))), replace=True
+    )
+
+
+def _values(config: DictConfig) -> Any:
+    return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+
+
+def _search_path() -> list[str]:
+    return [f"hydra.searchpath={_as_typed([f'file://{plugin.folder}' for plugin in plugins.active()])}"]
+
+
+def _as_typed(value: Any) -> str:
+    """A Python value in Hydra's grammar."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_as_typed, value))}]"
+    if isinstance(value, str):
+        is_word = re.fullmatch(r"[a-zA-Z_]\w*", value, re.ASCII) and value.lower() not in RESERVED_WORDS
+        return value if is_word else QuotedString(value, Quote.single).with_quotes()
+    return "null" if value is None else str(value)
+
+
+def _for_hydra(override: str, sweeping: bool) -> str:
+    key, equals, value = override.partition("=")
+    if value == "null" and key and (CONF / key).is_dir():
+        raise UserError(f"{key}=null chooses nothing. Leave it out for the default.")
+    if key.lstrip("+") == "env._target_":
+        raise UserError("A problem's class is named in its plugin's env/NAME.yaml. Choose it with env=NAME.")
+    is_plain_path = key in PATH_KEYS and value not in ("null", "") and value[0] not in "'\"" and "${" not in value
+    if is_plain_path and not (sweeping and "," in value):
+        value = QuotedString(value, Quote.single).with_quotes()  # Hydra's grammar gives brackets and commas a meaning
+    # These groups check their own keys, with better messages than Hydra's, and some take keys of the user's choice.
+    return ("++" if key.startswith(CHECKED_GROUPS) else "") + key + equals + value
+
+
+def _explain(error: Exception, command: str) -> str:
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key}= is needed, as in: allot {command} {COMMANDS[command].examples[0]}"
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, option = error.missing_cfg_file.rpartition("/")
+        hint = nearest(option, error.options) or f" If it comes from a plugin, {plugins.HOW_TO_NAME}."
+        return f"{group}={option} is not one of {', '.join(error.options)}.{hint}"
+    if isinstance(error, OverrideParseException):
+        return f"Could not read {error.override.lstrip('+')!r}. Write KEY=VALUE, with special characters in quotes."
+    if ambiguous := re.search(r"Ambiguous value for argument '\+*(.+)'", str(error)):
+        return f"{ambiguous[1]} has several values. Add -m to run each, or write a list as [a,b]."
+    if unknown := re.search(r"Could not override '([^']+)'", str(error)):
+        return f"{unknown[1]} is not a setting of `allot {command}`.{nearest_key(unknown[1], command)}"
+    return str(error).strip().splitlines()[0]
