@@ -1,7 +1,7 @@
 """A policy beside the rules on the same instances, and the verdict."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -32,20 +32,35 @@ class Results:
     grouped_by: str = ""
     optimum: float | None = None  # the mean of the best possible
     unseen_states: float | None = None  # of those a table met here, the share that it never met in training
+    reported: tuple[Metric, ...] = ()  # shown beside `metric`
+    formulas: dict[str, str] = field(default_factory=dict)  # of the tuned rules that users could deploy
 
     @property
     def instances(self) -> int:
         return len(self.episodes[POLICY])
 
+    def per_instance(self, name: str) -> np.ndarray:
+        return self.episodes[name][self.metric.name]
+
     @cached_property
     def scores(self) -> dict[str, float]:
         return {name: self.metric.mean(episodes) for name, episodes in self.episodes.items()}
 
+    @property
+    def rivals(self) -> list[str]:
+        """All that the policy is set against, best first."""
+        names = (name for name in self.episodes if name != POLICY)
+        return sorted(names, key=lambda name: -self.metric.sign * self.scores[name])
+
+    @property
+    def rule_parameters(self) -> dict[str, dict[str, float]]:
+        return {name: row for name, row in self.rules["parameters"].items() if row}
+
     @cached_property
     def differences(self) -> dict[str, Difference]:
         """The policy's score less each rule's."""
-        values = {name: episodes[self.metric.name] for name, episodes in self.episodes.items()}
-        return {name: paired_difference(values[POLICY], theirs) for name, theirs in values.items() if name != POLICY}
+        ours = self.per_instance(POLICY)
+        return {name: paired_difference(ours, self.per_instance(name)) for name in self.episodes if name != POLICY}
 
     @cached_property
     def metrics(self) -> dict[str, dict[str, float]]:
@@ -70,15 +85,19 @@ class Results:
     def verdict(self) -> str:
         best = self.rules["best"]
         verdict = self._judge(best, f"the best rule, {best}")
-        leader = max(self.differences, key=lambda name: self.metric.sign * self.scores[name])
+        leader = self.rivals[0]
         if self.scores[leader] != self.scores[best] and self._standing(leader) < max(self._standing(best), 1):
             verdict += " " + self._judge(leader, f"{leader}, the top rule on these instances")
         return verdict
 
+    @property
+    def standing(self) -> int:
+        """The verdict as a number: the worse of those against the best rule and against the top one."""
+        return min(self._standing(self.rules["best"]), self._standing(self.rivals[0]))
+
     def _standing(self, rule: str) -> int:
         """1 if the policy is clearly ahead, -1 if clearly behind, else 0."""
-        low, high = self.differences[rule].interval or (0.0, 0.0)
-        return self.metric.sign * ((low > 0) - (high < 0))
+        return self.metric.sign * self.differences[rule].clear_sign
 
     def _judge(self, rule: str, description: str) -> str:
         difference, show = self.differences[rule], self.metric.show
@@ -97,13 +116,16 @@ class Results:
         content = {
             "metric": self.metric.name,
             "higher_is_better": self.metric.higher_is_better,
+            "is_share": self.metric.is_share,
             **self._summary(),
             "best_rule": self.rules["best"],
             "verdict": self.verdict,
             "metrics": self.metrics,
-            "rule_parameters": {name: row for name, row in self.rules["parameters"].items() if row},
+            "reported": [metric._asdict() for metric in self.reported],
+            "rule_parameters": self.rule_parameters,
+            "formulas": self.formulas,
             "notes": self.notes,
-            "per_instance": {name: episodes[self.metric.name].tolist() for name, episodes in self.episodes.items()},
+            "per_instance": {name: self.per_instance(name).tolist() for name in self.episodes},
         }
         content |= {
             name: getattr(self, name) for name in ("optimum", "unseen_states") if getattr(self, name) is not None
@@ -124,9 +146,20 @@ def compare(
     for name, rows in episodes.items():
         if not (finite := np.isfinite(rows[problem.metric.name])).all():
             raise UserError(f"The {problem.metric.name} of {name} is not finite on instance {finite.argmin()}.")
-    optimum = None if optima is None else float(optima.mean())
-    groups = problem.groups(tickets), problem.grouped_by
-    return Results(problem.metric, episodes, rules, (*problem.notes, *notes), tickets, *groups, optimum, unseen_states)
+    formulas = {name: problem.formula(name, parameters) for name, parameters in rules["parameters"].items()}
+    return Results(
+        problem.metric,
+        episodes,
+        rules,
+        (*problem.notes, *notes),
+        tickets,
+        groups=problem.groups(tickets),
+        grouped_by=problem.grouped_by,
+        optimum=None if optima is None else float(optima.mean()),
+        unseen_states=unseen_states,
+        reported=tuple(metric for metric in problem.reported if metric.name != problem.metric.name),
+        formulas={name: formula for name, formula in formulas.items() if formula},
+    )
 
 
 def _play(problem: Problem, policy: Policy, tickets: np.ndarray) -> tuple[np.ndarray, float | None]:
@@ -144,6 +177,6 @@ def _play(problem: Problem, policy: Policy, tickets: np.ndarray) -> tuple[np.nda
 
 
 def mean_metrics(episodes: np.ndarray) -> dict[str, float]:
-    """The mean of everything measured. A problem with no score from 0 to 1 reports none."""
-    means = {name: float(episodes[name].mean()) for name in episodes.dtype.names or () if name not in EPISODE_ORIGIN}
-    return {name: mean for name, mean in means.items() if not np.isnan(mean)}
+    """The mean of everything measured, over the episodes that have it. What none has is left out."""
+    names = (name for name in episodes.dtype.names or () if name not in EPISODE_ORIGIN)
+    return {name: float(np.nanmean(episodes[name])) for name in names if not np.isnan(episodes[name]).all()}

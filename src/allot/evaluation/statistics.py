@@ -5,10 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+Interval = tuple[float, float]
+
 
 class Difference(NamedTuple):
     mean: float
-    interval: tuple[float, float] | None  # one instance gives none
+    interval: Interval | None  # one instance gives none
+
+    @property
+    def clear_sign(self) -> int:
+        """1 if all of the interval is above zero, -1 if all is below, else 0."""
+        low, high = self.interval or (0.0, 0.0)
+        return int(low > 0) - int(high < 0)
 
 
 def paired_difference(ours: np.ndarray, theirs: np.ndarray, confidence: float = 0.95) -> Difference:

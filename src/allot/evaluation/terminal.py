@@ -1,13 +1,18 @@
 """Results as the terminal shows them."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+import rich.table
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Column, Table
+from rich.text import Text
 
-from allot.evaluation.results import POLICY, Results
+from allot.evaluation.results import Results
+from allot.evaluation.tables import Strong, Table, groups_table, remarks, reported_table, scores_table
+
+GAP = 2  # between columns
 
 
 def make_console() -> Console:
@@ -22,36 +27,36 @@ def print_notes(console: Console, notes: Iterable[str]) -> None:
 
 
 def print_results(console: Console, results: Results) -> None:
-    metric, show, best = results.metric, results.metric.show, results.rules["best"]
-    table = _table("", metric.name, "policy minus rule", "95% interval")
-    table.add_row(POLICY, show(results.scores[POLICY]), style="bold")
-    for name in sorted(results.differences, key=lambda name: -metric.sign * results.scores[name]):
-        table.add_row(f"{name} *" if name == best else name, *_against(results, name))
-    direction = "higher" if metric.higher_is_better else "lower"
-    console.print(
-        f"\nMeans over {results.instances:,} instances; {direction} is better. * is the best rule on validation."
-    )
-    console.print(table)
-
-    if groups := results.by_group():
-        table = _table(results.grouped_by, "count", POLICY, best, "difference", "95% interval")
-        for label, group in groups.items():
-            table.add_row(label, f"{group.instances:,}", show(group.scores[POLICY]), *_against(group, best))
-        console.print(table)
-    if results.optimum:
-        shares = (f"{name} {results.scores[name] / results.optimum:.2%}" for name in (POLICY, best))
-        console.print(f"Of the exact optimum, {show(results.optimum)}: {', '.join(shares)}.")
-    if results.unseen_states is not None:
-        console.print(f"{results.unseen_states:.1%} of the states met here were never seen in training.")
+    console.print()
+    for table in filter(None, (scores_table(results), reported_table(results), groups_table(results))):
+        print_table(console, table)
+    for rule, formula in results.formulas.items():
+        console.print(f"{rule}, as tuned: {formula}")
+    for remark in remarks(results):
+        console.print(remark)
     console.print(results.verdict, style="bold")
 
 
-def _table(first: str, *figures: str) -> Table:
-    columns = (Column(heading, justify="right", no_wrap=True) for heading in figures)
-    return Table(Column(first, overflow="fold"), *columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+def print_table(console: Console, table: Table) -> None:
+    console.print(table.caption)
+    for columns in _parts_that_fit(table, console.width):
+        shown = rich.table.Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+        shown.add_column(table.headings[0], overflow="fold")
+        for column in columns:
+            shown.add_column(table.headings[column], justify="right", no_wrap=True)
+        for row in table.rows:
+            shown.add_row(*(Text(row[at], "bold" if isinstance(row[at], Strong) else "") for at in (0, *columns)))
+        console.print(shown)
 
 
-def _against(results: Results, rule: str) -> tuple[str, str, str]:
-    (mean, interval), show = results.differences[rule], results.metric.show
-    ends = " to ".join(show(end, signed=True) for end in interval or ())
-    return show(results.scores[rule]), show(mean, signed=True), ends
+def _parts_that_fit(table: Table, room: int) -> Iterator[list[int]]:
+    """A table too wide for the terminal goes on below, so that no figure is cut."""
+    widths = [max(map(cell_len, column)) + GAP for column in zip(table.headings, *table.rows, strict=True)]
+    room -= min(widths[0], room // 3) + GAP
+    part: list[int] = []
+    for column in range(1, len(widths)):
+        if part and sum(widths[at] for at in (*part, column)) > room:
+            yield part
+            part = []
+        part.append(column)
+    yield part

@@ -1,13 +1,63 @@
 """One policy's `report.html` and `picture.png`."""
 
 from pathlib import Path
+from typing import Any
 
+from allot.evaluation import tables
 from allot.evaluation.results import Results
 from allot.networks.policy import Policy
-from allot.problems.problem import Problem
-from allot.reports.picture import write_picture
+from allot.problems.problem import Metric, Problem, SimulatedProblem
+from allot.reports.curves import training_curve, validation_curve
+from allot.reports.figures import write_file
+from allot.reports.forest import forest
+from allot.reports.history import History
+from allot.reports.pages import write_page
+from allot.reports.picture import as_png, draw_panels, typical_instance
 
 
 def write_report(problem: Problem, policy: Policy, results: Results, folder: Path, run: Path | None = None) -> None:
     """`run` is the run folder that trained the policy, whose journal holds the learning curves."""
-    write_picture(problem, policy, results, folder)
+    names, shown = problem.instance_names(results.tickets), typical_instance(results)
+    panels = draw_panels(problem, policy, results, shown) if isinstance(problem, SimulatedProblem) else []
+    if panels:
+        write_file(as_png(*panels), folder / "picture.png")
+    differences = {tables.row_label(results, name): results.differences[name] for name in results.rivals}
+    write_page(
+        "report.html",
+        folder / "report.html",
+        title=f"Allot: {problem.settings.name}",
+        facts=_facts(problem, policy, run),
+        results=results,
+        direction=tables.direction(results.metric),
+        scores=tables.scores_table(results),
+        differences=forest(results.metric, differences),
+        remarks=tables.remarks(results),
+        reported=tables.reported_table(results),
+        groups=tables.groups_table(results),
+        losses=tables.losses_table(results, names),
+        curves=_curves(History.read(run), policy, results.metric),
+        pictured=names[shown],
+        pictures={panel.title: as_png(panel) for panel in panels},
+    )
+
+
+def _facts(problem: Problem, policy: Policy, run: Path | None) -> list[str]:
+    """Files go by their names alone: a report gets passed round."""
+    facts: dict[str, Any] = {
+        "environment": getattr(problem.settings, "id", None),
+        "level": getattr(problem.settings, "level", None),
+        "data": problem.data and problem.data.name,
+        "run": run and run.resolve().name,
+        "policy of step": f"{policy.step:,}",
+    }
+    return [f"{name} {value}" for name, value in facts.items() if value]
+
+
+def _curves(history: History, policy: Policy, judged_by: Metric) -> dict[str, bytes]:
+    if history.metric is None:
+        return {}
+    metric = judged_by if judged_by.name == history.metric else Metric(history.metric)
+    curves = {"Validation score by step": validation_curve(history, metric, policy.rules["best"], policy.step)}
+    if f"train/{metric.name}" in history.series:
+        curves["Training score by step"] = training_curve(history, metric)
+    return curves

@@ -16,4 +16,4 @@ def draw(figure: FigureBase, state: State) -> None:
     load.set(ylabel="requests", xlim=(0, state.server.steps))
     knobs.set(ylabel="knobs", xlabel="step")
     for axes in (load, knobs):
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0)

@@ -1,5 +1,6 @@
 """Tuning a batching server as a problem: its instances, simulator and rules put together."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from allot.errors import UserError
 from allot.problems.autotune import rules, simulator
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import KNOBS, LEVELS, REQUEST, SIGNALS, WINDOW, State, World, allocate
-from allot.problems.problem import SimulatedProblem
+from allot.problems.problem import Metric, SimulatedProblem
 from allot.problems.splits import TRAINING_SEEDS, file_instances, generated_instances, instances_of_all_levels
 
 SIMULATOR = Simulator(
@@ -35,6 +36,11 @@ class Autotune(SimulatedProblem):
     can_randomise = True
     rules_depend_on = ("knobs",)
     grouped_by = "load"
+    reported = (
+        Metric("on_time", is_share=True),
+        Metric("mean_workers", higher_is_better=False),
+        Metric("utilisation", is_share=True),
+    )
 
     def __init__(self, settings: AutotuneSettings) -> None:
         self.settings = settings
@@ -86,6 +92,12 @@ class Autotune(SimulatedProblem):
 
     def _allocate(self, tickets: np.ndarray) -> State:
         return allocate(len(tickets), self.settings.knobs.workers[-1], self._queue, self.settings.episode_steps)
+
+    def instance_names(self, tickets: np.ndarray) -> list[str]:
+        if self.data is None:
+            return super().instance_names(tickets)
+        windows = self.simulation.world.windows[tickets["key"]]
+        return [f"from {timedelta(seconds=round(start))} after the first request" for start in windows["start"]]
 
     def groups(self, tickets: np.ndarray) -> np.ndarray | None:
         return np.array(LEVELS)[tickets["level"]] if self.level is None else None

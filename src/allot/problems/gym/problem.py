@@ -108,6 +108,9 @@ class Gym(Problem):
             envs, self.translator, tickets["key"].tolist(), self._time_limit or MOST_EVALUATED_STEPS
         )
 
+    def instance_names(self, tickets: np.ndarray) -> list[str]:
+        return [f"seed {key}" for key in tickets["key"]]
+
     def play_rule(self, kind: int, parameters: tuple[float, ...], tickets: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng(tickets["key"][0])
 

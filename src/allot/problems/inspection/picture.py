@@ -17,15 +17,16 @@ def draw(figure: FigureBase, state: State) -> None:
     of_die = np.ix_(np.arange(wafer.height) // wafer.side, np.arange(wafer.width) // wafer.side)
     absent, failing, probed = dies & PRESENT == 0, dies & FAILING > 0, dies & PROBED > 0
 
-    truth, beliefs, path = panels = figure.subplots(1, 3)
+    mosaic = figure.subplot_mosaic("TB;TP", width_ratios=(1.7, 1))
+    truth, beliefs, path = panels = mosaic["T"], mosaic["B"], mosaic["P"]
     truth.imshow(np.ma.masked_array(failing * (1 + probed), absent), cmap=PLAIN, vmin=0, vmax=2)
     truth.set_title(f"Truth: {wafer.failing:,} fail\n{wafer.caught:,} caught (blue)", fontsize=10)
     shown = beliefs.imshow(np.ma.masked_array(belief(tiles)[of_die], absent), cmap="magma_r", vmin=0, vmax=0.8)
     beliefs.set_title("Belief", fontsize=10)
-    figure.colorbar(shown, ax=beliefs, shrink=0.5)
+    figure.colorbar(shown, ax=beliefs, shrink=0.8)
     path.imshow(np.ma.masked_array(np.zeros(dies.shape), absent), cmap=PLAIN, vmin=0, vmax=2)
     shown = path.imshow(np.ma.masked_array(tiles.probed_at[of_die], ~probed), vmin=0, vmax=max(wafer.moves, 1))
-    path.set_title(f"Probe path: {wafer.probes:,} probes\nby step", fontsize=10)
-    figure.colorbar(shown, ax=path, shrink=0.5)
+    path.set_title(f"{wafer.probes:,} probes, by step", fontsize=10)
+    figure.colorbar(shown, ax=path, shrink=0.8)
     for panel in panels:
         panel.set_axis_off()

@@ -44,6 +44,11 @@ class Inspection(SimulatedProblem):
     can_randomise = True
     rules_depend_on = ("objective",)
     grouped_by = "pattern"
+    reported = (
+        Metric("catch_rate", is_share=True),
+        Metric("probes", higher_is_better=False),
+        Metric("escapes", higher_is_better=False),
+    )
 
     def __init__(self, settings: InspectionSettings) -> None:
         self.settings = settings
@@ -139,6 +144,15 @@ class Inspection(SimulatedProblem):
         tuning = self.instances.tuning
         weights = rules.fit_logistic(lambda: (self.rule_episodes(tuning[chunk]) for chunk in self.chunks(tuning)))
         return tuple((*row, *weights) for row in rule.grid)
+
+    def instance_names(self, tickets: np.ndarray) -> list[str]:
+        if self.maps is None:
+            return super().instance_names(tickets)
+        lots = self.maps.lots[self._lot_of_key[tickets["key"]]]
+        return [
+            f"{'wafer' if wafers == 1 else 'the lot of wafer'} {self.maps.names[first]}"
+            for first, wafers in zip(lots["first_wafer"], lots["wafers"], strict=True)
+        ]
 
     def groups(self, tickets: np.ndarray) -> np.ndarray | None:
         if self.maps is not None:

@@ -27,5 +27,6 @@ def draw(figure: FigureBase, state: State, ids: Sequence[str] = ()) -> None:
     axes.axvline(roadmap.budget, color="#e76f51", linestyle="--", label="budget")
     axes.set(xlabel="effort spent", ylabel="value earned", xlim=(-0.08 * roadmap.budget, 1.03 * roadmap.budget))
     axes.margins(y=0.08)
-    axes.set_title(f"{len(picked)} of {roadmap.items} items within the budget earn {roadmap.earned:,.1f}", loc="left")
+    title = f"{len(picked)} of {roadmap.items} items within the budget earn {roadmap.earned:,.1f}"
+    axes.set_title(title, loc="left", fontsize=10)
     axes.legend(loc="upper left", frameon=False)

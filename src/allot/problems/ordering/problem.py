@@ -16,7 +16,7 @@ from allot.problems.ordering.files import Roadmaps, read_documents, tabulate
 from allot.problems.ordering.instances import MOST_ITEMS
 from allot.problems.ordering.settings import OrderingSettings
 from allot.problems.ordering.state import ITEM_ROW, ROADMAP_ROW, State, World, allocate
-from allot.problems.problem import Act, Plan, SimulatedProblem, in_lane_order
+from allot.problems.problem import Act, Metric, Plan, SimulatedProblem, in_lane_order
 from allot.problems.splits import TRAINING_SEEDS, file_instances, generated_instances, split_in_order
 from allot.readers.documents import JSON_SUFFIXES, YAML_SUFFIXES
 from allot.readers.text import TABLE_SUFFIXES
@@ -34,6 +34,7 @@ class Ordering(SimulatedProblem):
     can_randomise = True
     level: int
     rules = rules.RULES
+    reported = Metric("delivered"), Metric("budget_used", is_share=True)
 
     def __init__(self, settings: OrderingSettings) -> None:
         self.settings = settings
@@ -75,6 +76,11 @@ class Ordering(SimulatedProblem):
             items = max(items, self.file.roadmaps["items"].max())
             links = np.add.reduceat(self.file.items["links"], self.file.roadmaps["first_item"]).max()
         return allocate(len(tickets), items, links)
+
+    def instance_names(self, tickets: np.ndarray) -> list[str]:
+        if self.file is None:
+            return super().instance_names(tickets)
+        return [self.file.ids[key] for key in tickets["key"]]
 
     def optimum(self, tickets: np.ndarray) -> np.ndarray | None:
         optima = []

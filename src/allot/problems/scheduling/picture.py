@@ -22,6 +22,6 @@ def draw(figure: FigureBase, state: State) -> None:
     rows = range(pool.gpus, -1, -(pool.gpus // 16 + 1))
     axes.set_yticks(rows, [labels[row] for row in rows])
     axes.set(xlabel="tick", xlim=(0, 1.01 * max(pool.tick, 10)), ylim=(pool.gpus + 0.5, -0.5))
-    axes.set_title(f"{pool.completed} completed, {pool.missed} missed, {pool.pending} pending", loc="left")
+    axes.set_title(f"{pool.completed} completed, {pool.missed} missed, {pool.pending} pending", loc="left", fontsize=10)
     handles = [Patch(color=colour, label=label) for label, colour in COLOURS.values()]
-    axes.legend(handles=handles, loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False)
+    figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)

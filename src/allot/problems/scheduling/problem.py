@@ -30,6 +30,12 @@ class Scheduling(SimulatedProblem):
     can_randomise = True
     level: int
     rules = rules.RULES
+    reported = (
+        Metric("deadlines_met", is_share=True),
+        Metric("mean_wait", higher_is_better=False),
+        Metric("cost", higher_is_better=False),
+        Metric("utilisation", is_share=True),
+    )
 
     def __init__(self, settings: SchedulingSettings, workload: Workload | None = None) -> None:
         self.settings = settings
@@ -80,6 +86,11 @@ class Scheduling(SimulatedProblem):
             windows = self.world.windows[keys]
             jobs, gpus = windows["jobs"].max(initial=jobs), windows["gpus"].max(initial=gpus)
         return allocate(len(tickets), jobs, gpus)
+
+    def instance_names(self, tickets: np.ndarray) -> list[str]:
+        if self.workload is None:
+            return super().instance_names(tickets)
+        return [self.workload.window_ids[key] for key in tickets["key"]]
 
     def draw(self, figure: Any, state: State) -> None:
         from allot.problems.scheduling.picture import draw  # Matplotlib is slow to import

@@ -16,6 +16,6 @@ def draw(figure: FigureBase, state: State) -> None:
     labels = [ACTIONS[action] for action in turns["action"]] + [""] * (TURNS - len(turns))
     axes.set_xticks(range(1, TURNS + 1), labels, rotation=45, ha="right")
     axes.set(ylabel="reward", xlim=(0.5, TURNS + 0.5))
-    axes.set_title(TASK_NAMES[state.game.task], loc="left")
+    axes.set_title(TASK_NAMES[state.game.task], loc="left", fontsize=10)
     handles = [Patch(color=colour, label=name) for name, colour in zip(RULE_NAMES, RULE_COLOURS, strict=True)]
-    axes.legend(handles=handles, loc="lower right", bbox_to_anchor=(1, 0.98), ncols=4, frameon=False)
+    figure.legend(handles=handles, loc="outside lower center", ncols=4, columnspacing=1, handlelength=1, frameon=False)

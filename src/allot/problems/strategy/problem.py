@@ -7,7 +7,7 @@ import numpy as np
 from allot.envs.interface import Spec
 from allot.envs.simulated import Simulation
 from allot.envs.simulator import Simulator
-from allot.problems.problem import Rule, SimulatedProblem
+from allot.problems.problem import Metric, Rule, SimulatedProblem
 from allot.problems.splits import TRAINING_SEEDS, ProblemSettings, generated_instances, instances_of_all_levels
 from allot.problems.strategy import features, rules, simulator
 from allot.problems.strategy.state import ACTIONS, TASK_NAMES, TASKS, State, World, allocate
@@ -25,6 +25,7 @@ class Strategy(SimulatedProblem):
     levels = TASK_NAMES
     can_randomise = True
     rules = rules.RULES
+    reported = Metric("raids_won"), Metric("raids_suffered", higher_is_better=False)
     grouped_by = "task"
     lanes = 4096
 
