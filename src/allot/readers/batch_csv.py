@@ -39,7 +39,7 @@ def read_batch_csv(
 
     if unit == "auto":
         unit = "gpus" if "gpu" in (chosen_size or "").lower() else "processors"
-    roles = {role: role for role in ("gpus", "processors") if role in columns}
+    roles: dict[str, str] = {role: role for role in ("gpus", "processors") if role in columns}
     if "size" in columns and not roles:
         roles[unit] = "size"
     sizes = {name: read_amounts(columns[role], bool(log.spelling.decimal_comma)) for name, role in roles.items()}

@@ -9,7 +9,7 @@ import pandas as pd
 from allot.errors import UserError
 from allot.readers.batch_jobs import POOL_LABELS, BatchJobs
 from allot.readers.tables import Column
-from allot.readers.text import name_key, shortened
+from allot.readers.text import folded, name_key, shortened
 from allot.settings import nearest
 
 _VALUES_LISTED = 20
@@ -51,7 +51,7 @@ def _spellings(column: Column, existing: list[str], value: str) -> list[str]:
     if found := [text for text in existing if text == value or text.startswith(f"{value} by ")]:
         return found
     # The command line turns an id such as 11e5 into the number 1100000.0.
-    found = [text for text in existing if text.casefold() == value.casefold() or _same_number(text, value)]
+    found = [text for text in existing if folded(text) == folded(value) or _same_number(text, value)]
     if len(found) == 1:
         return found
     complaint = f"may mean {shortened(' or '.join(found))}; put it in quotation marks" if found else "matches no job"

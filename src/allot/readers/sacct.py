@@ -14,7 +14,7 @@ from allot.readers.job_logs import columns_note, elapsed
 from allot.readers.numbers import read_amounts
 from allot.readers.sacct_rows import COMMAND, Layout, read_jobs
 from allot.readers.tables import Column, find_columns, listed_columns
-from allot.readers.text import counted
+from allot.readers.text import counted, name_key
 from allot.readers.times import Spelling, read_durations, read_instants
 
 FIELDS = {
@@ -32,6 +32,7 @@ SIZE_FIELDS = {  # what was allocated goes before what was requested
     "requested": ["ReqTRES", "ReqGRES"],
     "requested_cpus": ["ReqCPUS"],
 }
+_EARLIEST_UNIX_TIME = 1e8
 _UNFINISHED = "(?i:running|suspended|r|s)"
 _COUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([KM]?)"  # Slurm may shorten 2048 to 2K
 _MULTIPLES = {"": 1, "K": 2**10, "M": 2**20}
@@ -68,6 +69,12 @@ def read_sacct(
     notes = [*table.notes, f"Read as sacct's output. {columns_note(named, columns)}"]
 
     submit = read_instants(columns["arrival"], spelling)
+    if submit.written_as != "dates":
+        columns["arrival"].refuse(
+            submit.seconds < _EARLIEST_UNIX_TIME,
+            "is neither a date nor seconds since 1970. Use sacct's output unedited",
+        )
+        submit = replace(submit, written_as="dates")
     start = read_instants(columns["start"], spelling) if "start" in columns else None
     if "runtime" in columns:
         run = _seconds(columns["runtime"])
@@ -131,7 +138,7 @@ def _sizes(columns: list[Column], unit: str) -> dict[str, np.ndarray]:
     sizes: dict[str, np.ndarray] = {}
     for column in reversed(columns):
         codes, texts = pd.factorize(column.cells)
-        if column.name.upper().endswith("RES"):
+        if name_key(column.name).endswith(("tres", "gres")):
             found = {
                 "gpus": [_count(_GPUS, text) or _count(_TYPED_GPUS, text) for text in texts.tolist()],
                 "processors": [_count(_CPUS, text) for text in texts.tolist()],

@@ -12,15 +12,16 @@ from typing import TextIO
 
 from allot.errors import UserError
 from allot.readers.job_logs import GPU_NAMES
-from allot.readers.tables import MAX_HEADER_LINE, MAX_MEGABYTES, Table, collect_columns
+from allot.readers.tables import CODE_FENCE, MAX_HEADER_LINE, MAX_MEGABYTES, Table, collect_columns
 from allot.readers.text import counted, name_key, open_text
 
 COMMAND = (
-    "sacct --allusers --allocations --parsable2 --starttime=2024-01-01 "
+    "TZ=UTC sacct --allusers --allocations --duplicates --parsable2 --starttime=2024-01-01 "
     "--format=JobID,Partition,Submit,Start,End,Elapsed,Timelimit,NCPUS,ReqTRES,AllocTRES"
 )
 _IDS = {"jobid", "jobidraw"}
-_SLURM_ONLY = {"alloctres", "reqtres", "allocgres", "reqgres", "ncpus", "alloccpus", "reqcpus", "nnodes", "elapsedraw"}
+_RESOURCE_LISTS = {"alloctres", "reqtres", "allocgres", "reqgres"}
+_SLURM_NAMES = {"ncpus", "alloccpus", "reqcpus", "nnodes", "elapsedraw"}
 _FREE_TEXT = {
     "jobname",
     "comment",
@@ -32,7 +33,7 @@ _FREE_TEXT = {
     "extra",
     "",
 }
-_SEPARATOR = re.compile(r"[A-Za-z]+ *([^A-Za-z\"]+?) *[A-Za-z]")
+_SEPARATOR = re.compile(r"[A-Za-z][A-Za-z _-]*([^\w -]+) *[A-Za-z]")
 _JOB_ID = re.compile(r"[0-9]+(?:[_+][0-9]+|_\[.*)?(\.[\w+.-]+)?")
 _SUBMIT_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}.[0-9:]+|[0-9]{9,10}")
 
@@ -53,11 +54,18 @@ def layout_of_header(first_lines: Sequence[str], separator: str | None) -> Layou
             continue
         between = separator or found[1]
         names = [name.strip() for name in bare.split(between)]
-        keys = {name.lower() for name in names}
-        has_gpu_column = set(map(name_key, names)) & set(map(name_key, GPU_NAMES))
-        if keys & _IDS and keys & _SLURM_ONLY and not has_gpu_column:
+        if _are_sacct_fields(names, between):
             return Layout(names, between, number, quoted=between == "," or '"' in line)
     return None
+
+
+def _are_sacct_fields(names: Sequence[str], separator: str) -> bool:
+    """A CSV file of other origin may share a name or two with sacct, but not its spelling of them."""
+    keys, spelt = set(map(name_key, names)), {name.lower() for name in names}
+    if len(names) < 2 or keys.intersection(map(name_key, GPU_NAMES)):
+        return False
+    is_spelt_alike = spelt & _IDS and spelt & _SLURM_NAMES and (separator == "|" or "submit" in spelt)
+    return bool(keys & _RESOURCE_LISTS or is_spelt_alike)
 
 
 def layout_of_fields(path: Path, first_lines: Sequence[str], fields: Sequence[str], separator: str) -> Layout:
@@ -88,7 +96,7 @@ class _Body:
         self.path, self.layout, self.positions = path, layout, positions
         self.lines = array("q")
         self.skipped = Counter[str]()
-        keys = [name.lower() for name in layout.names]
+        keys = [name_key(name) for name in layout.names]
         self._id_at = positions.get("job_id", next((at for at, key in enumerate(keys) if key in _IDS), None))
         self._free_text = [at for at, key in enumerate(keys) if key in _FREE_TEXT]
 
@@ -116,9 +124,9 @@ class _Body:
 
     def _is_no_job(self, row: list[str], number: int) -> bool:
         cells = [cell.strip() for cell in row]
-        if number == self.layout.header_line or not any(cells):
+        if number == self.layout.header_line or not any(cells) or cells[0] == CODE_FENCE:
             return True
-        if _IDS.intersection(cell.lower() for cell in cells) and not any(cell[:1].isdigit() for cell in cells):
+        if not any(cell[:1].isdigit() for cell in cells) and _IDS.intersection(map(name_key, cells)):
             if self.layout.header_line and name_key("".join(cells)) != name_key("".join(self.layout.names)):
                 raise UserError(
                     f"{self.path}, line {number} is a header with other fields. Join only dumps that agree."

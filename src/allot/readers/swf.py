@@ -40,7 +40,7 @@ def read_swf(path: Path, labels: Iterable[str]) -> BatchJobs:
         rows = _rows(path, stream, lines, stated)
         columns = collect_columns(path, rows, lines, FIELDS, find_columns(path, FIELDS, roles, {}), " ")
     if not columns:
-        raise UserError(f"{path} has no jobs, only comments.")
+        raise UserError(f"{path} has no jobs. Each needs a line of {len(FIELDS)} numbers.")
     numbers = {name: _known_numbers(columns.pop(name)) for name in _NUMBERS}
     return BatchJobs(
         ids=numbered_repeats(columns["job"].cells),

@@ -21,8 +21,9 @@ MAX_MEGABYTES = 2_048
 MAX_ROWS = 10_000_000
 MAX_HEADER_LINE = 50
 MAX_HEADER_CHARACTERS = 100_000
+CODE_FENCE = "```"  # ends a table that was copied from Markdown
 _BATCH_ROWS = 250  # so few that the rows are gone before the garbage collector looks at them
-_BATCHES_PACKED = 200  # into one array, which bounds the Python strings alive at once
+_BATCHES_PACKED = 100  # into one array, which bounds the Python strings alive at once
 _NO_VALUE = r"(?i:|-|na|#?n/a|null|\\N|none|unknown)"
 
 
@@ -104,7 +105,7 @@ def collect_columns(
     if len(lines) > MAX_ROWS:
         raise UserError(f"{path} has more than {MAX_ROWS:,} rows, the limit. Keep a part of it.")
     return {
-        role: Column(path, header[position], cells[position].str.strip(), np.asarray(lines), separator)
+        role: Column(path, header[position], cells[position], np.asarray(lines), separator)
         for role, position in positions.items()
         if lines
     }
@@ -121,7 +122,7 @@ def _collect(rows: Iterator[list[str]], positions: set[int]) -> dict[int, pd.Ser
                 cells += map(itemgetter(position), batch)
             batch = list(islice(rows, _BATCH_ROWS))
         for position, cells in loose.items():
-            packed[position].append(pd.Series(cells, dtype="str"))
+            packed[position].append(pd.Series(cells, dtype="str").str.strip())
     return {position: pd.concat(parts, ignore_index=True) for position, parts in packed.items() if parts}
 
 
@@ -218,7 +219,7 @@ class _Body:
         """Whether the row holds data; if so, it is brought to the header's width."""
         width = len(self.header)
         cells = [cell.strip() for cell in row]
-        if not any(cells):
+        if not any(cells) or cells[0] == CODE_FENCE:
             return False
         if cells[0].startswith("# ") or (cells[0].startswith("#") and not cells[0][1:2].isdigit() and len(row) < width):
             self._remark("skipped as a comment", line)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,6 +62,11 @@ def open_text(path: Path, max_megabytes: int) -> Iterator[TextIO]:
 def name_key(name: str) -> str:
     """What `Job ID`, `jobId` and `job_id` have in common."""
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def folded(text: str) -> str:
+    """What texts have in common that differ only in letter case or in how accents are stored."""
+    return unicodedata.normalize("NFC", text).casefold()
 
 
 def shortened(text: str, width: int = 60) -> str:

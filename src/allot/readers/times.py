@@ -67,7 +67,7 @@ def read_durations(column: Column, spelling: Spelling) -> Times:
     present = column.present()
     if 2 * (present & ~looks_like_number(column)).sum() > present.sum():
         codes, texts = pd.factorize(column.cells)
-        times = Times(np.array([_duration_seconds(text) for text in texts.tolist()])[codes], "durations")
+        times = Times(np.array([duration_seconds(text) for text in texts.tolist()])[codes], "durations")
         column.refuse(
             present & np.isnan(times.seconds),
             "is not a duration that can be read only one way. Write the whole column as numbers, or like "
@@ -95,7 +95,7 @@ def _unit_in_name(name: str) -> str | None:
     return UNIT_WORDS.get(words[-1].lower()) if words else None
 
 
-def _duration_seconds(text: str) -> float:
+def duration_seconds(text: str) -> float:
     text = text.lower()
     if len(text) > _MAX_DURATION_CHARACTERS:
         return np.nan

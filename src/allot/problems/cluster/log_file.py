@@ -107,10 +107,11 @@ def _read_any_format(path: Path, settings: LogSettings) -> BatchJobs:
     other_unit = {"time_unit": settings.time_unit != "seconds"}
     if any(_SACCT_FOR_THE_EYE.fullmatch(line) for line in head[:5]) and any("JobID" in line for line in head[:5]):
         raise UserError(f"{path} is sacct's table for the eye, which cuts long values short. Use: {COMMAND}")
-    if settings.fields:
-        layout = layout_of_fields(path, head, settings.fields, settings.separator or "|")
-    else:
-        layout = layout_of_header(head, settings.separator)
+    layout = (
+        layout_of_fields(path, head, settings.fields, settings.separator or "|")
+        if settings.fields
+        else layout_of_header(head, settings.separator)
+    )
     if layout:
         _refuse_settings(path, "sacct's output", other_unit)
         return read_sacct(path, layout, chosen, spelling, labels, settings.unit)
@@ -149,7 +150,8 @@ def _contents(jobs: BatchJobs) -> str:
     total = f"The log has {counted(int(is_job.sum()), 'job')}"
     if "gpus" not in jobs.sizes:
         return f"{total}."
-    return f"{total}, {(jobs.sizes['gpus'][is_job] > 0).sum():,} of them asking for GPUs."
+    asking = jobs.sizes["gpus"][is_job] > 0
+    return f"{total}, {'all' if asking.all() else f'{asking.sum():,}'} of them asking for GPUs."
 
 
 def _missing_limits(limit: np.ndarray) -> list[str]:

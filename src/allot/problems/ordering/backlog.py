@@ -11,7 +11,7 @@ from allot.problems.ordering.files import Item, Roadmap
 from allot.readers.entries import SMALLEST
 from allot.readers.numbers import read_amounts, uses_decimal_comma
 from allot.readers.tables import read_table
-from allot.readers.text import shortened
+from allot.readers.text import folded, shortened
 
 USUAL_NAMES = {
     "id": ("id", "item_id", "key", "issue_key", "item", "name", "title"),
@@ -55,11 +55,11 @@ def read_backlog(
         table.columns["risk"].refuse(risks > 1, "is not a risk from 0 to 1, or a percentage such as 30%")
 
     names = ids.cells.tolist()
-    known = {name.casefold() for name in names}
+    known = {folded(name) for name in names}
     listed = [""] * len(names)
     if "depends_on" in columns:
         cells = columns["depends_on"].cells
-        listed = cells.where(columns["depends_on"].present() | cells.str.casefold().isin(known), "").tolist()
+        listed = cells.where(columns["depends_on"].present() | cells.map(folded).isin(known), "").tolist()
     items = [
         Item(name, value, effort, risk, _names_in(needs, known), f"{path}, line {line}, item {shortened(name)}")
         for name, value, effort, risk, needs, line in zip(
@@ -82,7 +82,7 @@ def _names_in(cell: str, known: set[str]) -> list[str]:
         names = [
             part.strip()
             for name in names
-            for part in ([name] if name.casefold() in known else _cut(name, separator, known))
+            for part in ([name] if folded(name) in known else _cut(name, separator, known))
             if part.strip()
         ]
     return names
@@ -90,5 +90,5 @@ def _names_in(cell: str, known: set[str]) -> list[str]:
 
 def _cut(text: str, separator: str, known: set[str]) -> list[str]:
     parts = re.split(separator, text)
-    is_one_wrong_name = separator == r"\s+" and not any(part.casefold() in known for part in parts)
+    is_one_wrong_name = separator == r"\s+" and not any(folded(part) in known for part in parts)
     return [text] if is_one_wrong_name else parts

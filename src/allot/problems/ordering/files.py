@@ -11,7 +11,7 @@ import numpy as np
 from allot.errors import UserError
 from allot.problems.ordering.state import ITEM_ROW, ROADMAP_ROW
 from allot.readers.entries import SMALLEST, Entry, Kind, entries, read_all, unused_fields
-from allot.readers.text import shortened
+from allot.readers.text import folded, shortened
 from allot.settings import nearest
 
 ROADMAP = Kind("roadmap", ("roadmap_id", "budget", "horizon", "risk_tolerance", "items"))
@@ -97,11 +97,11 @@ def _prerequisites(items: Sequence[Item]) -> list[list[int]]:
     if len(items) > MOST_ITEMS or sum(len(item.depends_on) for item in items) > MOST_LINKS:
         raise UserError(f"{items[-1].where}: a roadmap may have {MOST_ITEMS:,} items and {MOST_LINKS:,} dependencies.")
     # An id in another letter case is accepted, unless some item is spelt just that way.
-    places = {item.id.casefold(): index for index, item in enumerate(items)}
+    places = {folded(item.id): index for index, item in enumerate(items)}
     places |= {item.id: index for index, item in enumerate(items)}
     needs = []
     for item in items:
-        found = [places.get(name, places.get(name.casefold())) for name in item.depends_on]
+        found = [places.get(name, places.get(folded(name))) for name in item.depends_on]
         if None in found:
             name = item.depends_on[found.index(None)]
             suggestion = nearest(name, (other.id for other in items if other is not item))
