@@ -1,26 +1,39 @@
-"""Time for each probe of an inspection policy on a small and a large map.
-
-python -m benchmarks.probe_cost POLICY FILE.npz
-"""
+"""Time for each probe of an inspection policy on a small and a large map: python -m benchmarks.probe_cost POLICY"""
 
 import statistics
 import sys
+import tempfile
 import time
+from pathlib import Path
+
+import numpy as np
 
 from allot.evaluation.saved import problem_of
 from allot.networks.policy import Policy
 
-SHAPES, LANES = ((26, 26), (212, 204)), 32
+SHAPES, LANES, FAILING = ((26, 26), (212, 204)), 32, 0.16
 
-if __name__ == "__main__":
-    policy = Policy.load(sys.argv[1])
+
+def round_wafer(height: int, width: int) -> np.ndarray:
+    inside = np.hypot(*np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height))) <= 1
+    return (inside * (1 + (np.random.default_rng(0).random(inside.shape) < FAILING))).astype(np.uint8).ravel()
+
+
+def main(policy: Policy, file: Path) -> None:
+    maps = [round_wafer(*shape) for shape in SHAPES]
+    offsets = np.cumsum([0, *map(len, maps)])
+    np.savez(file, cells=np.concatenate(maps), offsets=offsets, shapes=SHAPES, labels=["None"] * len(maps))
     for tile in (None, 1):
-        problem = problem_of(policy, {"data": sys.argv[2], "tile": tile})
-        shapes = problem.maps.wafers[["height", "width"]].tolist()
-        for shape in SHAPES:
-            tickets, times = problem.instances.everything[[shapes.index(shape)] * LANES], []
+        problem = problem_of(policy, {"data": str(file), "tile": tile})
+        for index, (height, width) in enumerate(SHAPES):
+            tickets, times = problem.instances.everything[[index] * LANES], []
             for _ in range(3):
                 started = time.perf_counter()
                 probes = problem.played(policy.act, tickets).finished()["probes"].sum()
                 times.append((time.perf_counter() - started) / probes)
-            print(f"env.tile={tile}, {shape[0]} × {shape[1]}: {1e6 * statistics.median(times):.1f} µs a probe")
+            print(f"env.tile={tile}, {height} × {width}: {1e6 * statistics.median(times):.1f} µs a probe")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Policy.load(sys.argv[1]), Path(folder) / "maps.npz")

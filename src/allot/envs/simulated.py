@@ -9,8 +9,10 @@ import numpy as np
 from numba import njit
 
 from allot.envs.interface import TICKET, BatchEnv, Mix, Outcome, Spec, Stream
-from allot.envs.simulator import LANE, Batch, Simulator, loops_for
+from allot.envs.simulator import LANE, NO_RULE, Batch, Simulator, loops_for
 from allot.state import restore, snapshot
+
+NO_PARAMETERS = np.zeros(0)
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Simulation:
     metrics: tuple[str, ...]
     training_keys: tuple[range, ...]  # for each level
     reward_unit: float = 1.0  # a typical reward; agents see rewards in this unit
+    compiled: bool = True  # as plain Python it is slow, but every index is checked
 
     @cached_property
     def key_bounds(self) -> np.ndarray:
@@ -37,7 +40,7 @@ class SimulatedEpisodes(BatchEnv):
         size = len(tickets)
         super().__init__(simulation.spec, size, simulation.metrics)
         self.simulation = simulation
-        self._loops = loops_for(simulation.simulator)
+        self._loops = loops_for(simulation.simulator, simulation.compiled)
         self.batch = Batch(
             simulation.allocate(tickets) if states is None else states,
             tickets.copy(),
@@ -60,7 +63,14 @@ class SimulatedEpisodes(BatchEnv):
 
     def make_moves(self, moves: np.ndarray) -> Outcome:
         """Step by the problem's own moves, without observing."""
-        self._loops.advance(self.batch, self.simulation.world, moves)
+        return self._advance(moves, NO_RULE, NO_PARAMETERS)
+
+    def follow_rule(self, kind: int, parameters: np.ndarray) -> None:
+        """Play every episode to its end."""
+        self._advance(self._lanes, kind, parameters)
+
+    def _advance(self, moves: np.ndarray, kind: int, parameters: np.ndarray) -> Outcome:
+        self._loops.advance(self.batch, self.simulation.world, moves, kind, parameters)
         lanes = self.batch.lanes
         ended = lanes["over"] & ~self.closing
         terminated = lanes["cut"] & ~self.closing

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import config, njit, types
+from numba.extending import lower_builtin, type_callable
 
+from allot import plugins
 from allot.envs.kernels import ILLEGAL, OPTIONS, Rng, kernel, record
 
+NO_RULE = -1
 LANE = record(reward="f8", shaped_reward="f8", total="f8", potential="f8", steps="i8", score="f8", over="?", cut="?")
 
 
@@ -67,22 +69,25 @@ def lane_of(states: Any, lane: int) -> Any:
     return type(states)(*(array[lane] for array in states))
 
 
-@intrinsic
-def _compiled_lane_of(typing: Any, states: Any, lane: Any) -> Any:
-    """`lane_of` for compiled code, where an ordinary function cannot return a tuple that holds a record."""
-    lookups = [typing.resolve_function_type(operator.getitem, (array, lane), {}) for array in states]
-    state = types.NamedTuple([lookup.return_type for lookup in lookups], states.instance_class)
+# `lane_of` for compiled code, where an ordinary function cannot return a tuple that holds a record.
+def _lookups(typing: Any, states: Any, lane: Any) -> list[Any]:
+    return [typing.resolve_function_type(operator.getitem, (array, lane), {}) for array in states]
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        rows = [
-            context.get_function(operator.getitem, lookup)(
-                builder, (builder.extract_value(arguments[0], i), arguments[1])
-            )
-            for i, lookup in enumerate(lookups)
-        ]
-        return context.make_tuple(builder, state, rows)
 
-    return state(states, lane), build
+@type_callable(lane_of)
+def _type_of_lane(typing: Any) -> Any:
+    return lambda states, lane: types.NamedTuple(
+        [lookup.return_type for lookup in _lookups(typing, states, lane)], states.instance_class
+    )
+
+
+@lower_builtin(lane_of, types.BaseNamedTuple, types.Integer)
+def _build_lane(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    rows = [
+        context.get_function(operator.getitem, lookup)(builder, (builder.extract_value(arguments[0], i), arguments[1]))
+        for i, lookup in enumerate(_lookups(context.typing_context, *signature.args))
+    ]
+    return context.make_tuple(builder, signature.return_type, rows)
 
 
 @kernel
@@ -92,14 +97,14 @@ def _seed(rng: Rng, key: int, stream: int) -> None:
 
 
 @cache
-def loops_for(simulator: Simulator) -> Loops:
+def loops_for(simulator: Simulator, compiled: bool = True) -> Loops:
     """Batch loops round the simulator's kernels, compiled at first use and kept on disk."""
     reset, observe, step, report, rule, potential, stage, luck = simulator
 
     def restart(batch: Batch, world: Any, chosen: np.ndarray, tickets: np.ndarray) -> None:
         for order, index in enumerate(chosen):
             batch.tickets[index] = tickets[order]
-            state, lane, ticket = _compiled_lane_of(batch.states, index), batch.lanes[index], batch.tickets[index]
+            state, lane, ticket = lane_of(batch.states, index), batch.lanes[index], batch.tickets[index]
             _seed(batch.rngs[index, :1], ticket.key + ticket.salt, 0)
             _seed(batch.rngs[index, 1:], ticket.key + ticket.salt, 1)
             reset(state, world, ticket, batch.rngs[index, :1])
@@ -114,34 +119,37 @@ def loops_for(simulator: Simulator) -> Loops:
             if batch.lanes[index].over:
                 moves[0] = 0
             else:
-                observe(_compiled_lane_of(batch.states, index), world, context[index], candidates[index], moves)
+                observe(lane_of(batch.states, index), world, context[index], candidates[index], moves)
             for slot in range(len(moves)):
                 mask[index, slot] = moves[slot] != ILLEGAL
 
-    def advance(batch: Batch, world: Any, moves: np.ndarray) -> None:
+    def advance(batch: Batch, world: Any, moves: np.ndarray, kind: int, parameters: np.ndarray) -> None:
+        """Make one move in each lane or, given the kind of a rule, all of that rule's moves to the end."""
         for index in range(len(batch.lanes)):
-            state, lane = _compiled_lane_of(batch.states, index), batch.lanes[index]
+            state, lane = lane_of(batch.states, index), batch.lanes[index]
             lane.reward = lane.shaped_reward = 0.0
-            if lane.over:
-                continue
-            stage_before = stage(state)
-            lane.reward, lane.over = step(state, world, moves[index], batch.rngs[index, :1])
-            ahead = 0.0 if lane.over else potential(state, world)
-            lane.cut = lane.over or stage(state) != stage_before
-            lane.shaped_reward = lane.reward + (0.0 if lane.cut else ahead) - lane.potential - luck(state, world)
-            lane.potential = ahead
-            lane.total += lane.reward
-            lane.steps += 1
-            if lane.over:
-                lane.score = report(state, world, batch.metrics[index])
+            while not lane.over:
+                move = moves[index] if kind == NO_RULE else rule(state, world, kind, parameters, batch.rngs[index, 1:])
+                stage_before = stage(state)
+                lane.reward, lane.over = step(state, world, move, batch.rngs[index, :1])
+                ahead = 0.0 if lane.over else potential(state, world)
+                lane.cut = lane.over or stage(state) != stage_before
+                lane.shaped_reward = lane.reward + (0.0 if lane.cut else ahead) - lane.potential - luck(state, world)
+                lane.potential = ahead
+                lane.total += lane.reward
+                lane.steps += 1
+                if lane.over:
+                    lane.score = report(state, world, batch.metrics[index])
+                if kind == NO_RULE:
+                    break
 
     def consult(batch: Batch, world: Any, kind: int, parameters: np.ndarray, moves: np.ndarray) -> None:
         for index in range(len(batch.lanes)):
             if not batch.lanes[index].over:
-                moves[index] = rule(
-                    _compiled_lane_of(batch.states, index), world, kind, parameters, batch.rngs[index, 1:]
-                )
+                moves[index] = rule(lane_of(batch.states, index), world, kind, parameters, batch.rngs[index, 1:])
 
+    if not compiled or config.DISABLE_JIT:  # the generator's arithmetic wraps round on purpose
+        return Loops(*map(np.errstate(over="ignore"), (restart, look, advance, consult)))
     # Numba watches only this file for changes, so the kernels' source goes into the name it caches under.
     digest = _source_digest(simulator)
     for loop in (restart, look, advance, consult):
@@ -152,6 +160,9 @@ def loops_for(simulator: Simulator) -> Loops:
 def _source_digest(simulator: Simulator) -> str:
     folders = {Path(inspect.getfile(function)).parent for function in (*simulator, kernel)}
     digest = hashlib.sha256(" ".join(f"{part.__module__}.{part.__qualname__}" for part in simulator).encode())
-    for source in sorted(source for folder in folders for source in folder.glob("*.py")):
+    sources = {source for folder in folders for source in folder.glob("*.py")}
+    if not all(part.__module__.startswith("allot.") for part in simulator):
+        sources |= plugins.imported_sources()  # a user's kernels may call others in any folder of a plugin
+    for source in sorted(sources):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]

@@ -1,7 +1,7 @@
 """A policy beside the rules on the same instances, and the verdict."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ class Results:
     unseen_states: float | None = None  # of those a table met here, the share that it never met in training
     reported: tuple[Metric, ...] = ()  # shown beside `metric`
     formulas: dict[str, str] = field(default_factory=dict)  # of the tuned rules that users could deploy
+    unbroken: "Results | None" = None  # on the whole test period in one piece
 
     @property
     def instances(self) -> int:
@@ -88,12 +89,23 @@ class Results:
         leader = self.rivals[0]
         if self.scores[leader] != self.scores[best] and self._standing(leader) < max(self._standing(best), 1):
             verdict += " " + self._judge(leader, f"{leader}, the top rule on these instances")
+        if self.unbroken is not None:
+            scores, rule = self.unbroken.scores, self.unbroken.rivals[0]
+            relation = ("level with", "ahead of", "behind")[self.unbroken.lead]
+            figures = f"{self.metric.show(scores[POLICY])} against {self.metric.show(scores[rule])}"
+            verdict += f" In one unbroken replay it is {relation} the top rule there, {rule}: {figures}."
         return verdict
+
+    @property
+    def lead(self) -> int:
+        """1 if the policy's mean is better than every rule's, -1 if it is worse than one, else 0."""
+        return int(np.sign(self.metric.sign * (self.scores[POLICY] - self.scores[self.rivals[0]])))
 
     @property
     def standing(self) -> int:
         """The verdict as a number: the worse of those against the best rule and against the top one."""
-        return min(self._standing(self.rules["best"]), self._standing(self.rivals[0]))
+        standing = min(self._standing(self.rules["best"]), self._standing(self.rivals[0]))
+        return min(standing, 0) if self.unbroken and self.unbroken.lead < 1 else standing
 
     def _standing(self, rule: str) -> int:
         """1 if the policy is clearly ahead, -1 if clearly behind, else 0."""
@@ -130,6 +142,8 @@ class Results:
         content |= {
             name: getattr(self, name) for name in ("optimum", "unseen_states") if getattr(self, name) is not None
         }
+        if self.unbroken is not None:
+            content["unbroken"] = self.unbroken.metrics
         if groups := self.by_group():
             content[f"by_{self.grouped_by}"] = {label: group._summary() for label, group in groups.items()}
         with state.replacing(folder / "results.json") as file:
@@ -139,6 +153,12 @@ class Results:
 def compare(
     problem: Problem, policy: Policy, rules: TunedRules, tickets: np.ndarray, notes: tuple[str, ...] = ()
 ) -> Results:
+    results = _compare(problem, policy, rules, tickets)
+    unbroken = None if problem.unbroken is None else _compare(problem, policy, rules, problem.unbroken)
+    return replace(results, notes=(*problem.notes, *notes), unbroken=unbroken)
+
+
+def _compare(problem: Problem, policy: Policy, rules: TunedRules, tickets: np.ndarray) -> Results:
     played, unseen_states = _play(problem, policy, tickets)
     episodes, optima = {POLICY: played}, problem.optimum(tickets)
     for rule in problem.rules:
@@ -151,7 +171,7 @@ def compare(
         problem.metric,
         episodes,
         rules,
-        (*problem.notes, *notes),
+        (),
         tickets,
         groups=problem.groups(tickets),
         grouped_by=problem.grouped_by,

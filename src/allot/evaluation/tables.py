@@ -50,16 +50,24 @@ def scores_table(results: Results) -> Table:
     )
 
 
-def reported_table(results: Results) -> Table | None:
-    if not results.reported:
-        return None
+def measures_tables(results: Results) -> list[Table]:
+    """The other measures, and then all of them on the unbroken test period."""
+    tables = []
+    if results.reported:
+        caption = "Other measures, each a mean over the instances that have it."
+        tables.append(_measures(results, results.reported, caption))
+    if results.unbroken is not None:
+        caption = "The test period in one unbroken replay, where no window's end clears the queue."
+        tables.append(_measures(results.unbroken, (results.metric, *results.reported), caption))
+    return tables
+
+
+def _measures(results: Results, metrics: Sequence[Metric], caption: str) -> Table:
     names = POLICY, *results.rivals
-    columns = [
-        _best_in_bold(metric, [results.metrics[name].get(metric.name) for name in names]) for metric in results.reported
-    ]
+    columns = [_best_in_bold(metric, [results.metrics[name].get(metric.name) for name in names]) for metric in metrics]
     return Table(
-        "Other measures, each a mean over the instances that have it.",
-        ("", *(spoken(metric.name) for metric in results.reported)),
+        caption,
+        ("", *(spoken(metric.name) for metric in metrics)),
         [(row_label(results, name), *cells) for name, *cells in zip(names, *columns, strict=True)],
     )
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from allot.evaluation.results import Results
-from allot.evaluation.tables import Strong, Table, groups_table, remarks, reported_table, scores_table
+from allot.evaluation.tables import Strong, Table, groups_table, measures_tables, remarks, scores_table
 
 GAP = 2  # between columns
 
@@ -28,7 +28,7 @@ def print_notes(console: Console, notes: Iterable[str]) -> None:
 
 def print_results(console: Console, results: Results) -> None:
     console.print()
-    for table in filter(None, (scores_table(results), reported_table(results), groups_table(results))):
+    for table in filter(None, (scores_table(results), *measures_tables(results), groups_table(results))):
         print_table(console, table)
     for rule, formula in results.formulas.items():
         console.print(f"{rule}, as tuned: {formula}")

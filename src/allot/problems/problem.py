@@ -69,6 +69,7 @@ class Problem(ABC):
     settings: ProblemSettings
     spec: Spec
     instances: Instances
+    unbroken: np.ndarray | None = None  # one ticket for the whole test period, where the test is windows cut from it
     metric = Metric("return")
     reported: tuple[Metric, ...] = ()  # shown beside it for the policy and every rule
     levels: tuple[str, ...] = ("default",)
@@ -182,6 +183,7 @@ class SimulatedProblem(Problem):
     """A problem with a compiled simulator."""
 
     simulation: Simulation
+    shortlists = True  # rules may then make legal moves that `observe` does not offer
 
     @property
     def spec(self) -> Spec:  # type: ignore[override]
@@ -211,9 +213,8 @@ class SimulatedProblem(Problem):
 
     def ruled(self, kind: int, parameters: tuple[float, ...], tickets: np.ndarray) -> SimulatedEpisodes:
         """One batch of episodes, which a rule has played to their end."""
-        envs, numbers = self.rule_episodes(tickets), np.array(parameters, np.float64)
-        while not envs.closing.all():
-            envs.make_moves(envs.rule_moves(kind, numbers))
+        envs = self.rule_episodes(tickets)
+        envs.follow_rule(kind, np.array(parameters, np.float64))
         return envs
 
     def rule_episodes(self, tickets: np.ndarray) -> SimulatedEpisodes:

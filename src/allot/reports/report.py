@@ -32,7 +32,7 @@ def write_report(problem: Problem, policy: Policy, results: Results, folder: Pat
         scores=tables.scores_table(results),
         differences=forest(results.metric, differences),
         remarks=tables.remarks(results),
-        reported=tables.reported_table(results),
+        measures=tables.measures_tables(results),
         groups=tables.groups_table(results),
         losses=tables.losses_table(results, names),
         curves=_curves(History.read(run), policy, results.metric),

@@ -1,0 +1,186 @@
+"""What a policy sees: the pool, and a candidate for holding and for the shortest and the oldest job of each size class.
+
+It is all what a scheduler knows: sizes, estimates, waits, the running jobs and past arrivals. The work for one decision
+follows the number of size classes, not the depth of the queue.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from allot.envs.kernels import Record, bound, kernel, write
+from allot.problems.cluster import queue
+from allot.problems.cluster.orders import FCFS, SJF
+from allot.problems.cluster.simulator import can_hold, earliest_start
+from allot.problems.cluster.state import DAY, HOLD, NOBODY, State, World, size_class, weight
+
+CONTEXT, FEATURES = 19, 20
+TINY = 1e-12
+
+
+def slots_for(capacity: int) -> int:
+    """Holding, and two jobs for each size class. The class in which jobs stop fitting counts twice."""
+    return 1 + 2 * (size_class(capacity) + 2)
+
+
+class Outlook(NamedTuple):
+    """What candidates are measured against."""
+
+    queue_weight: float
+    demand: float  # the weight of a usual arrival
+    gap: float  # between arrivals
+    next_release: float  # seconds from now
+    best_density: float  # of the listed jobs: weight for each unit-second
+    rival_weight: float  # of the densest listed job that does not fit; 0 if all do
+    rival_start: float  # seconds from now
+    rival_spare: int
+
+
+@kernel
+def observe(state: State, world: World, context: np.ndarray, candidates: np.ndarray, moves: np.ndarray) -> None:
+    listed = _shortlist(state, world, moves)
+    outlook = _describe_pool(state, world, moves[1:listed], context)
+    if can_hold(state):
+        moves[0] = HOLD
+    candidates[0, :] = 0.0
+    candidates[0, 0] = 2.0
+    for slot in range(1, listed):
+        _describe_job(state, world, outlook, state.jobs[moves[slot] - 1], candidates[slot])
+    bound(context)
+    bound(candidates[:listed])
+
+
+@kernel
+def _shortlist(state: State, world: World, moves: np.ndarray) -> int:
+    """Fill the slots after the first, and return where they end. Without backfilling only jobs that fit are listed."""
+    pool = state.pool
+    listed, least = 1, 1
+    largest = world.capacity if world.backfill and pool.reserved == NOBODY else pool.free
+    while least <= largest:
+        index = size_class(least)
+        most = min(1 << index, pool.free if least <= pool.free else largest)
+        shortest = queue.first(state, SJF, state.scratch, least, most) if state.classes[index].queued else NOBODY
+        if shortest != NOBODY:
+            moves[listed] = 1 + shortest
+            listed += 1
+            oldest = (
+                queue.first(state, FCFS, state.scratch, least, most) if state.classes[index].queued > 1 else shortest
+            )
+            if oldest != shortest:
+                moves[listed] = 1 + oldest
+                listed += 1
+        least = most + 1
+    return listed
+
+
+@kernel
+def _describe_pool(state: State, world: World, listed: np.ndarray, context: np.ndarray) -> Outlook:
+    pool, capacity = state.pool, world.capacity
+    queue_weight = queue_area = demand = TINY
+    for sizes in state.classes:
+        queue_weight, queue_area, demand = queue_weight + sizes.weight, queue_area + sizes.area, demand + sizes.demand
+    best_density, rival_density, rival_weight, rival_size = TINY, 0.0, 0.0, 0
+    for move in listed:
+        job = state.jobs[move - 1]
+        density = _density(job, world)
+        best_density = max(best_density, density)
+        if job.size > pool.free and density > rival_density:
+            rival_density, rival_weight, rival_size = density, weight(job.estimate, world), job.size
+    rival_start, rival_spare = earliest_start(state.estimated_ends, pool, rival_size)
+
+    quiet = pool.now - pool.last_arrival
+    gap, recent_gap = pool.usual_gap + quiet / 32 + 1, pool.recent_gap + quiet / 4 + 1
+    next_release = state.estimated_ends[pool.running - 1].time - pool.now if pool.running else 0.0
+    last_release = state.estimated_ends[0].time - pool.now if pool.running else 0.0
+    backlog = max(pool.committed - (capacity - pool.free) * pool.now, 0.0) / capacity
+    blocked_queue, blocked_demand = _weights_above(state, pool.free)
+    hour = 2 * math.pi * ((world.origin + pool.now) % DAY) / DAY
+    write(
+        context,
+        (
+            3.0 * pool.free / capacity - 1.5,
+            math.log(pool.queued) - 1.0,
+            _log_ratio(queue_weight, demand),
+            _log_ratio(queue_area / capacity, gap) - 1.0,
+            _log_ratio(backlog + 1, gap),
+            _log_ratio(next_release + 1, gap),
+            _log_ratio(last_release + 1, gap) - 1.0,
+            2.0 * _log_ratio(recent_gap, gap),
+            _log_ratio(quiet + 1, gap),
+            _log_ratio(pool.recent_weight, demand),
+            2.0 * _log_ratio(pool.usual_area / capacity, gap),
+            _log_ratio(gap, 600.0),
+            2.0 * blocked_queue / queue_weight,
+            3.0 * blocked_demand / demand,
+            2.0 * (pool.reserved != NOBODY),
+            0.5 * math.log1p((pool.reserved_at - pool.now) / gap),
+            0.5 * math.log(pool.running + 1),
+            math.sin(hour),
+            math.cos(hour),
+        ),
+    )
+    return Outlook(
+        queue_weight, demand, gap, next_release, best_density, rival_weight, rival_start - pool.now, rival_spare
+    )
+
+
+@kernel
+def _describe_job(state: State, world: World, outlook: Outlook, job: Record, row: np.ndarray) -> None:
+    pool, own_weight = state.pool, weight(job.estimate, world)
+    fits, wait = job.size <= pool.free, pool.now - job.submit
+    starts_in, left = 0.0, pool.free - job.size
+    if not fits:
+        start, left = earliest_start(state.estimated_ends, pool, job.size)
+        starts_in = start - pool.now
+    # Those who fit without this job and not with it. They wait until it, or another, ends.
+    queued_before, demand_before = _weights_above(state, left + job.size)
+    queued_after, demand_after = _weights_above(state, left)
+    blocked_demand = demand_after - demand_before
+    blocked_queue = max(queued_after - queued_before - own_weight * (job.size > left), 0.0)
+    arrivals = job.estimate / outlook.gap
+    rival_delay = max(job.estimate - outlook.rival_start, 0.0) * fits * (job.size > outlook.rival_spare)
+    write(
+        row,
+        (
+            0.0,  # is this holding?
+            2.0 * fits,
+            0.6 * math.log(job.size / world.capacity) + 1.5,
+            3.0 * job.size / world.capacity,
+            3.0 * left / world.capacity - 1.0,
+            0.6 * math.log1p(left) - 1.0,
+            0.5 * (math.log(job.estimate) - pool.usual_log_estimate),
+            _log_ratio(job.estimate, 600.0),
+            _log_ratio(own_weight, outlook.queue_weight) + 1.0,
+            _log_ratio(_density(job, world), outlook.best_density) + 1.0,
+            0.5 * math.log1p(wait / job.estimate),
+            2.0 * wait / world.max_wait,
+            0.5 * math.log1p(starts_in / job.estimate),
+            _log_ratio(job.estimate, outlook.next_release + 1),
+            0.5 * math.log(arrivals),
+            3.0 * demand_after / outlook.demand,
+            0.25 * math.log1p(blocked_demand * arrivals / own_weight),
+            0.4 * math.log1p(blocked_queue / own_weight),
+            0.4 * math.log1p(outlook.rival_weight * rival_delay / (own_weight * (outlook.rival_start + 1))),
+            2.0 * (job.size == pool.free),
+        ),
+    )
+
+
+@kernel
+def _weights_above(state: State, units: int) -> tuple[float, float]:
+    """The weight in the queue, and that of a usual arrival, in the size classes that need more units."""
+    queued = demand = 0.0
+    for sizes in state.classes[size_class(units + 1) :]:
+        queued, demand = queued + sizes.weight, demand + sizes.demand
+    return queued, demand
+
+
+@kernel
+def _density(job: Record, world: World) -> float:
+    return weight(job.estimate, world) / (job.estimate * job.size)
+
+
+@kernel
+def _log_ratio(value: float, unit: float) -> float:
+    return 0.4 * math.log(max(value, TINY) / unit)

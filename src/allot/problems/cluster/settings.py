@@ -1,0 +1,29 @@
+"""What `env=cluster` accepts. The defaults are in `conf/env/cluster.yaml`."""
+
+import math
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+
+from allot.problems.cluster.log_settings import LogSettings
+from allot.problems.splits import LevelledSettings
+
+
+class ClusterSettings(LevelledSettings, LogSettings):
+    levels: dict[str, PositiveFloat]
+    objective: Literal["bounded_slowdown", "mean_wait"]
+    backfill: bool
+    max_wait: PositiveFloat | None
+    episode_jobs: int = Field(ge=2, le=100_000)
+    test_jobs: PositiveInt | None
+
+    @field_validator("max_wait", mode="before")
+    @classmethod
+    def _in_seconds(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        from allot.readers.times import duration_seconds  # it imports pandas
+
+        if math.isnan(seconds := duration_seconds(value)):
+            raise ValueError("give seconds, or a duration such as 12h or 1-00:00:00")
+        return seconds
