@@ -11,7 +11,7 @@ from allot.errors import UserError
 from allot.readers.numbers import read_amounts, uses_decimal_comma
 from allot.readers.tables import Column, Table, missing_column, read_table
 from allot.readers.text import counted, shortened
-from allot.readers.times import UNIT_WORDS, Spelling, Times, read_durations, read_instants
+from allot.readers.times import UNIT_WORDS, Spelling, Times, read_arrival_times, read_durations, read_instants
 
 
 def time_names(*names: str) -> list[str]:
@@ -90,7 +90,7 @@ def read_timed_jobs(
         spelling = replace(spelling, decimal_comma=uses_decimal_comma(numeric))
 
     ids = _read_ids(table)
-    arrival = read_instants(columns["arrival"], spelling)
+    arrival = read_arrival_times(columns["arrival"], spelling)
     runtime = _read_runtime(columns, spelling)
     started = columns["start"].present() if "start" in columns else np.ones(len(ids), dtype=bool)
     columns["arrival"].refuse(started & np.isnan(arrival.seconds), "gives no time, and every job needs its arrival")
@@ -101,8 +101,6 @@ def read_timed_jobs(
         f"Arrivals are read as {arrival.written_as}, and {'run times' if 'runtime' in columns else 'starts and ends'} "
         f"as {runtime.written_as} (env.time_unit is the unit of plain numbers).",
     ]
-    if _may_be_spreadsheet_dates(arrival):
-        notes.append("Warning: the arrivals look like a spreadsheet's day numbers. If so, format them as dates there.")
     if spelling.decimal_comma:
         notes.append("Numbers are read with a decimal comma.")
     if "job_id" not in columns:
@@ -144,12 +142,6 @@ def sift(
             notes.append(f"Left out, {reason}: {account(rows)}; first on line {lines[rows.argmax()]}.")
             kept &= ~rows
     return kept, [f"Used: {account(kept)}.", *notes]
-
-
-def _may_be_spreadsheet_dates(times: Times) -> bool:
-    """Spreadsheets count days from 1900, so these numbers are the years 2009 to 2050."""
-    seconds = times.seconds[~np.isnan(times.seconds)]
-    return times.written_as == "seconds" and len(seconds) > 0 and seconds.min() > 40_000 and seconds.max() < 55_000
 
 
 def _read_ids(table: Table) -> pd.Series:

@@ -35,6 +35,7 @@ _ZONE = ".*:[0-9.]+ ?(?:[AP]M ?)?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)"
 _CLOCK = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):([0-5]?\d):([0-5]?\d(?:[.,]\d+)?)")
 _AMOUNT_WITH_UNIT = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+)[ ,]*")
 _MAX_DURATION_CHARACTERS = 60
+_SPREADSHEET_DAYS = range(40_000, 55_000)  # counted from 1900, so the years 2009 to 2050
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,19 @@ def read_instants(column: Column, spelling: Spelling) -> Times:
         column.present() & ~looks_like_number(column), "is neither a finite number nor a date like 2024-01-31 14:05:00"
     )
     return read_durations(column, spelling)
+
+
+def read_arrival_times(column: Column, spelling: Spelling) -> Times:
+    """As `read_instants`, but dates that a spreadsheet saved as its day numbers are not taken for seconds."""
+    times, present = read_instants(column, spelling), column.present()
+    may_be_day = (times.seconds > _SPREADSHEET_DAYS.start) & (times.seconds < _SPREADSHEET_DAYS.stop)
+    if times.written_as == "seconds" and not _unit_in_name(column.name) and may_be_day[present].all():
+        column.refuse(
+            present,
+            "may be one of a spreadsheet's day numbers. Format the column as dates, or end its name with its unit, "
+            f"as in {column.name}_days or {column.name}_s",
+        )
+    return times
 
 
 def read_durations(column: Column, spelling: Spelling) -> Times:

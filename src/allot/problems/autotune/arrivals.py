@@ -14,7 +14,7 @@ from allot.readers.job_logs import time_names
 from allot.readers.numbers import read_amounts, uses_decimal_comma
 from allot.readers.tables import read_table
 from allot.readers.text import counted
-from allot.readers.times import Spelling, read_instants
+from allot.readers.times import Spelling, read_arrival_times
 
 USUAL_NAMES = {
     "time": time_names(
@@ -39,10 +39,7 @@ def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
     span = times.max()
     steps = int(span // settings.step_seconds) + 1
     if steps == 1:
-        raise UserError(
-            f"{path} spans {span:g} s, less than one step. Check env.step_seconds, and env.time_unit: "
-            "a spreadsheet's day numbers need env.time_unit=days."
-        )
+        raise UserError(f"{path} spans {span:g} s, less than one step. Check env.step_seconds and env.time_unit.")
     if len(times) * settings.load > MOST_REQUESTS or steps > MOST_STEPS:
         raise UserError(
             f"{path} makes {len(times) * settings.load:,.0f} requests in {steps:,} steps; the limits are "
@@ -78,7 +75,7 @@ def _read(path: Path, settings: AutotuneSettings) -> tuple[np.ndarray, np.ndarra
     columns, decimal_comma = table.columns, settings.decimal_comma
     if decimal_comma is None:
         decimal_comma = uses_decimal_comma(list(columns.values()))
-    times = read_instants(columns["time"], Spelling(settings.time_unit, settings.day_first, decimal_comma))
+    times = read_arrival_times(columns["time"], Spelling(settings.time_unit, settings.day_first, decimal_comma))
     columns["time"].refuse(np.isnan(times.seconds), "gives no time, and every request needs one")
     sizes = read_amounts(columns["size"], decimal_comma) if "size" in columns else np.full(len(table.lines), np.nan)
     used = ", ".join(f"{role}={column.name}" for role, column in columns.items())

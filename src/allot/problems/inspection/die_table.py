@@ -22,7 +22,7 @@ USUAL_NAMES = {
     "bin": ("bin", "hard_bin", "hbin", "soft_bin", "sbin", "bin_code"),
 }
 RESULT_ROLES = ("result", "passed", "failed", "bin")
-_WHOLE = r"[+\-−]?[0-9]{1,9}(?:[.,]0*)?"
+_WHOLE = r"[+\-−]?(?:[0-9]{1,9}(?:[.,]0*)?|[0-9](?:[.,][0-9]*)?[eE]\+?0*[0-8])"  # numpy.savetxt writes 1.2e+01
 _PASS, _FAIL = "(?i:pass|passed|p|good|ok)", "(?i:fail|failed|f|bad|ng)"
 _YES, _NO = r"(?i:1(?:[.,]0*)?|true|yes|y)", r"(?i:0(?:[.,]0*)?|false|no|n)"
 
@@ -107,6 +107,6 @@ def _results(column: Column, role: str, pass_bins: Sequence[int]) -> np.ndarray:
 
 def _whole_numbers(column: Column, needed: np.ndarray | bool = True) -> np.ndarray:
     whole = column.matches(_WHOLE)
-    column.refuse(needed & ~whole, "is not a whole number")
-    digits = column.cells.where(whole, "0").str.replace(r"^\+|[.,]0*$", "", regex=True).str.replace("−", "-")
-    return digits.astype("int64").to_numpy()
+    numbers = column.cells.where(whole, "0").str.replace(",", ".").str.replace("−", "-").astype("float64").to_numpy()
+    column.refuse(needed & (~whole | (numbers % 1 != 0)), "is not a whole number")
+    return numbers.astype(np.int64)
