@@ -151,6 +151,13 @@ def test_gzip_and_windows_line_ends_change_nothing(read, text):
     assert jobs(read("\ufeff" + text.replace("\n", "\r\n"), packed=True, capacity=8)) == jobs(read(text, capacity=8))
 
 
+@pytest.mark.parametrize("text", [SACCT, SWF, CSV], ids=["sacct", "swf", "csv"])
+def test_an_endless_line_is_refused_wherever_it_stands(read, text):
+    number = len(text.splitlines()) + 2001
+    with pytest.raises(UserError, match=f"line {number} is longer than 100,000 characters"):
+        read(text + "\n" * 2000 + "1" * 200_000, capacity=8)
+
+
 @pytest.mark.parametrize(
     ("text", "changes", "message"),
     [

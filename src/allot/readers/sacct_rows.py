@@ -8,11 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 from allot.errors import UserError
 from allot.readers.job_logs import GPU_NAMES
-from allot.readers.tables import CODE_FENCE, MAX_HEADER_LINE, MAX_MEGABYTES, Table, collect_columns
+from allot.readers.tables import CODE_FENCE, MAX_HEADER_LINE, MAX_MEGABYTES, Table, collect_columns, lines_of
 from allot.readers.text import counted, name_key, open_text
 
 COMMAND = (
@@ -84,7 +83,7 @@ def layout_of_fields(path: Path, first_lines: Sequence[str], fields: Sequence[st
 def read_jobs(path: Path, layout: Layout, positions: Mapping[str, int]) -> Table:
     body = _Body(path, layout, positions)
     with open_text(path, MAX_MEGABYTES) as stream:
-        columns = collect_columns(path, body.rows(stream), body.lines, layout.names, positions, ",")
+        columns = collect_columns(path, body.rows(lines_of(path, stream)), body.lines, layout.names, positions, ",")
     if not columns:
         raise UserError(f"{path} has no jobs. Without --starttime and --allusers, sacct shows only your own of today.")
     notes = [f"{counted(count, 'line')} skipped: {what}." for what, count in body.skipped.items()]
@@ -100,7 +99,7 @@ class _Body:
         self._id_at = positions.get("job_id", next((at for at, key in enumerate(keys) if key in _IDS), None))
         self._free_text = [at for at, key in enumerate(keys) if key in _FREE_TEXT]
 
-    def rows(self, stream: TextIO) -> Iterator[list[str]]:
+    def rows(self, stream: Iterator[str]) -> Iterator[list[str]]:
         names, separator, id_at = self.layout.names, self.layout.separator, self._id_at
         if above := sum(bool(name_key(line)) for line in islice(stream, max(self.layout.header_line - 1, 0))):
             self.skipped["text above the header"] = above

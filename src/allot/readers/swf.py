@@ -10,7 +10,7 @@ import numpy as np
 
 from allot.errors import UserError
 from allot.readers.batch_jobs import BatchJobs, label_roles, labels_among, numbered_repeats
-from allot.readers.tables import MAX_MEGABYTES, Column, collect_columns, find_columns
+from allot.readers.tables import MAX_MEGABYTES, Column, collect_columns, find_columns, lines_of
 from allot.readers.text import counted, open_text
 from allot.readers.times import MAX_SECONDS, Times
 
@@ -61,7 +61,7 @@ def read_swf(path: Path, labels: Iterable[str]) -> BatchJobs:
 
 def _rows(path: Path, stream: TextIO, lines: "array[int]", stated: dict[str, int]) -> Iterator[list[str]]:
     """The jobs' fields. Their line numbers go to `lines`, and the header's sizes of the machine to `stated`."""
-    for number, line in enumerate(stream, 1):
+    for number, line in enumerate(lines_of(path, stream), 1):
         row = line.partition(";")[0].split()
         if not row or row[0][0] == "#":
             if found := _POOL_SIZE.match(line):

@@ -4,6 +4,7 @@ import csv
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -20,7 +21,7 @@ SEPARATORS = ",;\t|"
 MAX_MEGABYTES = 2_048
 MAX_ROWS = 10_000_000
 MAX_HEADER_LINE = 50
-MAX_HEADER_CHARACTERS = 100_000
+MAX_LINE_CHARACTERS = 100_000
 CODE_FENCE = "```"  # ends a table that was copied from Markdown
 _BATCH_ROWS = 250  # so few that the rows are gone before the garbage collector looks at them
 _BATCHES_PACKED = 100  # into one array, which bounds the Python strings alive at once
@@ -86,7 +87,8 @@ def read_table(
                 raise missing_column(path, header, role, usual_names[role])
         stream.seek(0)
         body = _Body(path, header, header_line)
-        columns = collect_columns(path, body.rows(stream, separator), body.lines, header, positions, separator)
+        rows = body.rows(lines_of(path, stream), separator)
+        columns = collect_columns(path, rows, body.lines, header, positions, separator)
     if not body.lines:
         raise UserError(f"{path} has no rows below its header on line {header_line}.")
     return Table(header, columns, np.asarray(body.lines), body.notes())
@@ -140,13 +142,16 @@ def listed_columns(header: Sequence[str]) -> str:
     return f"Its columns are: {shortened(', '.join(header), 400)}."
 
 
+def lines_of(path: Path, stream: TextIO) -> Iterator[str]:
+    """The stream's lines. One without an end is refused before it fills the memory."""
+    for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise UserError(f"{path}, line {number} is longer than {MAX_LINE_CHARACTERS:,} characters, the limit.")
+        yield line
+
+
 def first_lines(path: Path, stream: TextIO, count: int) -> list[str]:
-    lines: list[str] = []
-    while len(lines) < count and (line := stream.readline(MAX_HEADER_CHARACTERS)):
-        lines.append(line)
-        if len(line) == MAX_HEADER_CHARACTERS:
-            raise UserError(f"{path}, line {len(lines)} is longer than {len(line):,} characters, the limit.")
-    return lines
+    return list(islice(lines_of(path, stream), count))
 
 
 def _find_header(path: Path, stream: TextIO, known: set[str]) -> tuple[int, str, list[str]]:
@@ -197,7 +202,7 @@ class _Body:
         self.lines = array("q")
         self._oddities: dict[str, list[int]] = {}  # for each remark: its first line, and how many it applies to
 
-    def rows(self, stream: TextIO, separator: str) -> Iterator[list[str]]:
+    def rows(self, stream: Iterator[str], separator: str) -> Iterator[list[str]]:
         for number, text in enumerate(islice(stream, self.header_line), 1):
             if number < self.header_line and name_key(text):
                 self._remark("skipped above the header", number)
