@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup train test lint
+.PHONY: setup train test lint bench
 
 train: $(READY)
 	$(BIN)/python -m src.train agent=dqn $(ARGS)
@@ -15,9 +15,18 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+bench: $(READY) .venv-peers/.ready
+	$(BIN)/python -m benchmarks.peers $(ARGS)
+
 setup: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+.venv-peers/.ready: benchmarks/peers/requirements.txt constraints.txt $(READY)
+	$(BIN)/pip install --quiet --constraint constraints.txt 'gymnasium[box2d]'
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
 	touch $@

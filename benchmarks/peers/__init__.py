@@ -1,0 +1,1 @@
+"""Allot beside other libraries: `make bench`. docs/performance.md has the method."""
