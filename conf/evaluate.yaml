@@ -4,6 +4,8 @@ defaults:
 
 policy: ??? # a run folder, a policy file or runs:/ID
 out: null # a folder for results.json and report.html; null is a new one under runs/
+search: null # episodes to try for each instance that is known in advance, for the policy and for each rule
+exact: null # seconds of an exact solver for each small scheduling scenario, to show the gap to the optimum
 env: {} # changes to the policy's own env.* settings; env.data=FILE scores all of that file
 
 tracking:

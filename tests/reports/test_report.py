@@ -16,7 +16,7 @@ from rich.console import Console
 
 from allot.evaluation.results import Results
 from allot.evaluation.statistics import Difference
-from allot.evaluation.tables import Strong, Table, losses_table, reported_table
+from allot.evaluation.tables import Strong, Table, losses_table, measures_tables
 from allot.evaluation.terminal import print_results, print_table
 from allot.problems.problem import Metric
 from allot.reports.curves import validation_curve
@@ -89,7 +89,7 @@ def test_on_a_phone_ids_stay_text_and_nothing_overflows(run, tmp_path):
 
 def test_other_measures_skip_instances_that_lack_them(tmp_path):
     results = results_of(reported=(Metric("large_wait", False), Metric("never")), formulas={"fifo": "oldest first"})
-    rows = reported_table(results).rows
+    rows = measures_tables(results)[0].rows
     assert rows == [("policy", "20.00", "-"), ("fifo *", "50.00", "-")]
     assert [isinstance(row[1], Strong) for row in rows] == [True, False]
     results.write(tmp_path)

@@ -5,10 +5,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from pydantic import PositiveFloat
+
 from allot.cli.policies import PolicySource, load_policy
 from allot.errors import UserError
 from allot.evaluation.results import Results
 from allot.evaluation.saved import evaluate
+from allot.evaluation.search import Episodes
 from allot.evaluation.terminal import make_console, print_notes, print_results
 from allot.problems.problem import Problem
 from allot.reports.report import write_report
@@ -23,6 +26,8 @@ from allot.training.tracking import close_journal
 class EvaluateSettings(Settings):
     policy: PolicySource
     out: str | None
+    search: Episodes | None
+    exact: PositiveFloat | None
     env: dict[str, Any]
     tracking: TrackingSettings
 
@@ -33,7 +38,7 @@ def main(config: dict[str, Any]) -> Results:
     if out is not None and RunFolder(out).checkpoints.is_dir():
         raise UserError(f"out={out} is a run folder, whose results.json would be lost. Choose another folder.")
     policy = load_policy(settings.policy)
-    problem, results = evaluate(policy, settings.env)
+    problem, results = evaluate(policy, settings.env, settings.search, settings.exact)
     console = make_console()
     print_notes(console, results.notes)
     print_results(console, results)

@@ -8,10 +8,12 @@ from typing import Any
 from allot import state
 from allot.cli.policies import PolicySource, load_policy
 from allot.errors import UserError
+from allot.evaluation.guides import PolicyGuide
 from allot.evaluation.results import mean_metrics
 from allot.evaluation.saved import problem_of
+from allot.evaluation.search import Episodes, Search, search_notes
 from allot.evaluation.terminal import make_console, print_notes
-from allot.problems.problem import Plan
+from allot.problems.problem import Act, Plan
 from allot.reports.picture import save_figure
 from allot.settings import Settings
 
@@ -21,6 +23,7 @@ class SolveSettings(Settings):
     input: str
     out: str | None
     log: str | None
+    search: Episodes | None
     env: dict[str, Any]
 
 
@@ -37,7 +40,11 @@ def main(config: dict[str, Any]) -> Plan:
     problem = problem_of(policy, config["env"] | {"data": config["input"]})
     console = make_console()
     print_notes(console, problem.notes)
-    plan, episodes = problem.solve(policy.act)
+    act: Act = policy.act
+    if config["search"] is not None:
+        print_notes(console, search_notes(problem, problem.planned, config["search"]))
+        act = Search(problem, PolicyGuide(policy), config["search"])
+    plan, episodes = problem.solve(act)
     if len(episodes):
         means = mean_metrics(episodes)
         shown = ", ".join(f"{name} {mean:,.6g}" for name, mean in means.items() if name not in ("score", "steps"))
@@ -56,7 +63,7 @@ def main(config: dict[str, Any]) -> Plan:
         save_figure(figure, picture)
         console.print(f"Its picture is in {picture}")
     if "log" in paths:
-        write_csv(problem.trace(policy.act), paths["log"])
+        write_csv(problem.trace(act), paths["log"])
         console.print(f"The log of every step is in {paths['log']}")
     return plan
 

@@ -69,6 +69,11 @@ class SimulatedEpisodes(BatchEnv):
         """Play every episode to its end."""
         self._advance(self._lanes, kind, parameters)
 
+    def follow_plans(self, plans: np.ndarray) -> None:
+        """Make the moves [T, B]."""
+        for moves in plans:
+            self.make_moves(np.ascontiguousarray(moves))
+
     def _advance(self, moves: np.ndarray, kind: int, parameters: np.ndarray) -> Outcome:
         self._loops.advance(self.batch, self.simulation.world, moves, kind, parameters)
         lanes = self.batch.lanes

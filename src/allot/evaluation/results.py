@@ -1,24 +1,27 @@
 """A policy beside the rules on the same instances, and the verdict."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from allot import state
-from allot.envs.interface import EPISODE_ORIGIN, Observation
-from allot.errors import UserError
+from allot.envs.interface import EPISODE_ORIGIN
 from allot.evaluation.rules import TunedRules
 from allot.evaluation.statistics import Difference, paired_difference
-from allot.networks.policy import Policy
-from allot.networks.table import Table
-from allot.problems.problem import Metric, Problem
+from allot.problems.problem import Metric, Planner, Solved
 
 POLICY = "policy"
+MUCH_WORSE = 2  # times; the verdict names such side effects
+
+
+class Exact(NamedTuple):
+    score: float  # the mean of its best plans
+    bound: float | None  # on the mean of any plans
+    proved_optimal: int
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Results:
     reported: tuple[Metric, ...] = ()  # shown beside `metric`
     formulas: dict[str, str] = field(default_factory=dict)  # of the tuned rules that users could deploy
     unbroken: "Results | None" = None  # on the whole test period in one piece
+    searches: dict[str, Planner] = field(default_factory=dict)  # by name, if search made the plans
+    solved: Solved | None = None  # by an exact solver
 
     @property
     def instances(self) -> int:
@@ -67,6 +72,13 @@ class Results:
     def metrics(self) -> dict[str, dict[str, float]]:
         return {name: mean_metrics(episodes) for name, episodes in self.episodes.items()}
 
+    @property
+    def exact(self) -> Exact:
+        assert self.solved is not None
+        found, bounds = self.solved.episodes[self.metric.name], self.solved.bounds
+        bound = float(bounds.mean()) if np.isfinite(bounds).all() else None
+        return Exact(float(found.mean()), bound, int(np.isclose(found, bounds, atol=1e-4).sum()))
+
     def by_group(self) -> dict[str, "Results"]:
         if self.groups is None:
             return {}
@@ -94,7 +106,16 @@ class Results:
             relation = ("level with", "ahead of", "behind")[self.unbroken.lead]
             figures = f"{self.metric.show(scores[POLICY])} against {self.metric.show(scores[rule])}"
             verdict += f" In one unbroken replay it is {relation} the top rule there, {rule}: {figures}."
+        if prices := (self.unbroken or self).much_worse_than(best):
+            verdict += f" It is over twice as bad as {best} in: {', '.join(prices).replace('_', ' ')}."
         return verdict
+
+    def much_worse_than(self, rule: str) -> list[str]:
+        """The other measures in which the policy pays dearly."""
+        ours, theirs = self.metrics[POLICY], self.metrics[rule]
+        shared = (metric for metric in self.reported if metric.name in ours and metric.name in theirs)
+        pairs = {metric.name: (ours[metric.name], theirs[metric.name])[:: -metric.sign] for metric in shared}
+        return [name for name, (larger, smaller) in pairs.items() if larger > MUCH_WORSE * smaller >= 0]
 
     @property
     def lead(self) -> int:
@@ -144,56 +165,12 @@ class Results:
         }
         if self.unbroken is not None:
             content["unbroken"] = self.unbroken.metrics
+        if self.solved is not None:
+            content["exact"] = self.exact._asdict()
         if groups := self.by_group():
             content[f"by_{self.grouped_by}"] = {label: group._summary() for label, group in groups.items()}
         with state.replacing(folder / "results.json") as file:
             file.write(json.dumps(content, indent=1).encode())
-
-
-def compare(
-    problem: Problem, policy: Policy, rules: TunedRules, tickets: np.ndarray, notes: tuple[str, ...] = ()
-) -> Results:
-    results = _compare(problem, policy, rules, tickets)
-    unbroken = None if problem.unbroken is None else _compare(problem, policy, rules, problem.unbroken)
-    return replace(results, notes=(*problem.notes, *notes), unbroken=unbroken)
-
-
-def _compare(problem: Problem, policy: Policy, rules: TunedRules, tickets: np.ndarray) -> Results:
-    played, unseen_states = _play(problem, policy, tickets)
-    episodes, optima = {POLICY: played}, problem.optimum(tickets)
-    for rule in problem.rules:
-        episodes[rule.name] = problem.play_rule(rule.kind, tuple(rules["parameters"][rule.name].values()), tickets)
-    for name, rows in episodes.items():
-        if not (finite := np.isfinite(rows[problem.metric.name])).all():
-            raise UserError(f"The {problem.metric.name} of {name} is not finite on instance {finite.argmin()}.")
-    formulas = {name: problem.formula(name, parameters) for name, parameters in rules["parameters"].items()}
-    return Results(
-        problem.metric,
-        episodes,
-        rules,
-        (),
-        tickets,
-        groups=problem.groups(tickets),
-        grouped_by=problem.grouped_by,
-        optimum=None if optima is None else float(optima.mean()),
-        unseen_states=unseen_states,
-        reported=tuple(metric for metric in problem.reported if metric.name != problem.metric.name),
-        formulas={name: formula for name, formula in formulas.items() if formula},
-    )
-
-
-def _play(problem: Problem, policy: Policy, tickets: np.ndarray) -> tuple[np.ndarray, float | None]:
-    """The policy's episodes and, for a table, the share of the states they met that training never did."""
-    table = policy.network
-    if not isinstance(table, Table):
-        return problem.play(policy.act, tickets), None
-    met = torch.zeros_like(table.seen)
-
-    def act(observation: Observation, first: np.ndarray) -> np.ndarray:
-        met[table.keys(torch.from_numpy(observation.context))] = True
-        return policy.act(observation, first)
-
-    return problem.play(act, tickets), 1 - table.seen[met].double().mean().item()
 
 
 def mean_metrics(episodes: np.ndarray) -> dict[str, float]:

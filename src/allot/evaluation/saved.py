@@ -1,10 +1,12 @@
 """Evaluate a saved policy, or have it plan."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 from allot.errors import UserError
-from allot.evaluation.results import Results, compare
+from allot.evaluation.contest import compare, with_search
+from allot.evaluation.results import Results
 from allot.evaluation.rules import TunedRules, tune_rules
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
@@ -37,7 +39,9 @@ def check_fit(policy: Policy, problem: Problem) -> None:
         raise UserError(f"The policy takes observations of {policy.network.spec}; this problem gives {problem.spec}.")
 
 
-def evaluate(policy: Policy, changes: Mapping[str, Any]) -> tuple[Problem, Results]:
+def evaluate(
+    policy: Policy, changes: Mapping[str, Any], search: int | None = None, exact_seconds: float | None = None
+) -> tuple[Problem, Results]:
     """Score the run's test instances or, if `changes` names a file, all of that file."""
     problem, notes = problem_of(policy, changes), []
     rules, tickets = cast(TunedRules, policy.rules), problem.instances.test
@@ -59,4 +63,9 @@ def evaluate(policy: Policy, changes: Mapping[str, Any]) -> tuple[Problem, Resul
     elif changes:
         problem.check_for_training()
         rules = tune_rules(problem)
-    return problem, compare(problem, policy, rules, tickets, tuple(notes))
+    results = compare(problem, policy, rules, tickets, tuple(notes))
+    if search is not None:
+        results = with_search(results, problem, policy, search)
+    if exact_seconds is not None:
+        results = replace(results, solved=problem.solve_exactly(tickets, exact_seconds))
+    return problem, results

@@ -103,6 +103,11 @@ def remarks(results: Results) -> list[str]:
     if results.optimum:
         shares = (f"{name} {results.scores[name] / results.optimum:.2%}" for name in (POLICY, results.rules["best"]))
         found.append(f"Of the exact optimum, {results.metric.show(results.optimum)}: {', '.join(shares)}.")
+    if results.solved is not None:
+        (score, bound, proved), show = results.exact, results.metric.show
+        found.append(f"The exact solver's plans score {show(score)}, with {proved:,} proved optimal.")
+        if bound is not None:
+            found[-1] += f" No plans can pass {show(bound)}, {show(bound - results.scores[POLICY])} above the policy."
     if results.unseen_states is not None:
         found.append(f"{results.unseen_states:.1%} of the states met here were never seen in training.")
     return found

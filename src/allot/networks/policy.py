@@ -30,7 +30,6 @@ class Policy:
     step: int = 0
     _memory: Tensor | None = field(default=None, init=False, repr=False)
 
-    @torch.inference_mode()
     def act(self, observation: Any, first: ArrayLike = False) -> Any:
         """The best legal slot for one observation, or an array of them for a batch.
 
@@ -40,6 +39,11 @@ class Policy:
         if not (isinstance(observation, Observation) and np.ndim(observation.mask) == 2):
             batch, single = as_batch(observation, self.network.spec)
             return int(self.act(batch, first)[0]) if single else self.act(batch, first)
+        return self.scores(observation, first).argmax(1)
+
+    @torch.inference_mode()
+    def scores(self, observation: Observation, first: ArrayLike) -> np.ndarray:
+        """[B, K], far below the rest where illegal."""
         require_legal_actions(observation.mask)
         network, lanes = self.network, len(observation.mask)
         if self._memory is None or len(self._memory) != lanes:
@@ -47,7 +51,7 @@ class Policy:
         starts = torch.from_numpy(np.full((1, lanes), first, np.bool_)).to(network.device)
         output = network(pack(observation, network.device), self._memory, starts)
         self._memory = output.memory
-        return output.scores.cpu().numpy().argmax(1)
+        return output.scores.cpu().numpy()
 
     def with_weights(self, weights: dict[str, Tensor]) -> "Policy":
         network = copy.deepcopy(self.network).cpu()

@@ -19,7 +19,24 @@ from allot.problems.splits import Instances, ProblemSettings
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
 
-Act = Callable[[Observation, np.ndarray], np.ndarray]  # (observation, which lanes start an episode) -> slots
+
+class Planner(ABC):
+    """Works out whole episodes ahead, where a policy decides step by step."""
+
+    @abstractmethod
+    def plans(self, tickets: np.ndarray) -> np.ndarray:
+        """The moves [T, B] of each instance. Those past an episode's end are ignored."""
+
+
+# A policy is (observation, which lanes start an episode) -> slots.
+Act = Callable[[Observation, np.ndarray], np.ndarray] | Planner
+
+
+class Solved(NamedTuple):
+    """What an exact solver found for each instance in its time."""
+
+    episodes: np.ndarray  # under its best plans
+    bounds: np.ndarray  # [B] no plan scores better; infinite where it proved nothing
 
 
 class Metric(NamedTuple):
@@ -75,6 +92,7 @@ class Problem(ABC):
     levels: tuple[str, ...] = ("default",)
     level: int | None = 0  # the one that validation and test instances come from; None for all alike
     can_randomise = False
+    fully_known = False  # whether a real planner would know all of an instance at its start
     rules: tuple[Rule, ...] = ()
     notes: tuple[str, ...] = ()  # what the user must know to read the results
     data: Path | None = None
@@ -149,6 +167,14 @@ class Problem(ABC):
         """The best possible value of the metric on each instance, where it can be had."""
         return None
 
+    def solve_exactly(self, tickets: np.ndarray, seconds: float) -> Solved:
+        """Give an exact solver so many seconds for each instance."""
+        raise UserError(f"env={self.settings.name} has no exact solver to give time to. Leave out exact=.")
+
+    def known_in_advance(self, tickets: np.ndarray) -> np.ndarray:
+        """Which instances hide nothing at their start, so that search may play them ahead."""
+        return np.full(len(tickets), self.fully_known)
+
     def play(self, act: Act, tickets: np.ndarray) -> np.ndarray:
         """The finished episodes of a policy, in the order of the tickets."""
         return self._in_chunks(partial(self.played, act), tickets)
@@ -156,6 +182,10 @@ class Problem(ABC):
     def played(self, act: Act, tickets: np.ndarray) -> Any:
         """One batch of episodes, which the policy has played to their end."""
         envs = self.episodes(tickets)
+        if isinstance(act, Planner):
+            assert isinstance(envs, SimulatedEpisodes)
+            envs.follow_plans(act.plans(tickets))
+            return envs
         while not envs.closing.all():
             envs.step(act(envs.observation, envs.first))
         envs.close()
@@ -169,6 +199,11 @@ class Problem(ABC):
         chunks = self.chunks(tickets)
         episodes = np.concatenate([in_lane_order(play(tickets[chunk])) for chunk in chunks])
         return episodes[np.concatenate(chunks).argsort()]
+
+    @property
+    def planned(self) -> np.ndarray:
+        """The tickets that `solve` plays."""
+        return self.instances.everything
 
     def solve(self, act: Act) -> tuple[Plan, np.ndarray]:
         """The policy's plan for `env.data`, and the episodes behind it."""

@@ -37,6 +37,7 @@ def draw_panels(problem: SimulatedProblem, policy: Policy, results: Results, ins
     ticket, metric = results.tickets[instance : instance + 1], results.metric
     parameters = tuple(results.rules["parameters"][rule.name].values())
     played = {POLICY: problem.played(policy.act, ticket), rule.name: problem.ruled(rule.kind, parameters, ticket)}
+    played |= {name: problem.played(results.searches[name], ticket) for name in played if name in results.searches}
     figures = {}
     for name, envs in played.items():
         title = f"{name}: {spoken(metric.name)} {metric.show(results.per_instance(name)[instance])}"

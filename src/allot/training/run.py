@@ -10,7 +10,8 @@ from rich.console import Console
 from allot import plugins
 from allot.agents.agent import GradientAgent
 from allot.errors import Interrupted, NotFiniteError, UserError
-from allot.evaluation.results import Results, compare
+from allot.evaluation.contest import compare
+from allot.evaluation.results import Results
 from allot.evaluation.rules import TunedRules, tune_rules
 from allot.evaluation.terminal import print_notes, print_results
 from allot.networks.table import Table

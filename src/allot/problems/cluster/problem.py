@@ -102,7 +102,7 @@ class Cluster(SimulatedProblem):
     def check_for_training(self) -> None:
         if self.log is None:
             return
-        if not self.play_rule(FCFS, (), self._whole_log())["longest_wait"].any():
+        if not self.play_rule(FCFS, (), self.planned)["longest_wait"].any():
             raise UserError(
                 f"With {self.log.capacity:,} {self.log.unit}, no job of {self.data} ever waits, so every queue order "
                 "gives the same and there is nothing to learn. To study a busier cluster, lower env.capacity."
@@ -123,7 +123,8 @@ class Cluster(SimulatedProblem):
         jobs = self.world.windows["jobs"][from_log].max(initial=self.settings.episode_jobs if generated else 1)
         return allocate(len(tickets), jobs, self.world.capacity)
 
-    def _whole_log(self) -> np.ndarray:
+    @property
+    def planned(self) -> np.ndarray:
         return tickets_for(self.windows.whole, self.level)
 
     def formula(self, rule: str, parameters: Mapping[str, float]) -> str | None:
@@ -142,7 +143,7 @@ class Cluster(SimulatedProblem):
 
     def solve(self, act: Act) -> tuple[Plan, np.ndarray]:
         assert self.log is not None
-        envs = self.played(act, self._whole_log())
+        envs = self.played(act, self.planned)
         state = lane_of(envs.batch.states, 0)
         submit, start = state.jobs["submit"], state.jobs["start"]
         times = (_on_clock_of(self.log, seconds) for seconds in (submit, start))

@@ -31,7 +31,7 @@ GENERATED_WORTH = 20.0  # about that of one item
 
 class Ordering(SimulatedProblem):
     Settings = OrderingSettings
-    can_randomise = True
+    can_randomise = fully_known = True
     level: int
     rules = rules.RULES
     reported = Metric("delivered"), Metric("budget_used", is_share=True)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,9 @@ import numpy as np
 
 from allot.envs.interface import Spec
 from allot.envs.simulated import ANY_LEVEL, SimulatedEpisodes, Simulation, tickets_for
-from allot.envs.simulator import Simulator
-from allot.problems.problem import Act, Metric, Plan, SimulatedProblem, in_lane_order
+from allot.envs.simulator import Simulator, lane_of
+from allot.errors import UserError
+from allot.problems.problem import Act, Metric, Plan, SimulatedProblem, Solved, in_lane_order
 from allot.problems.scheduling import features, plans, rules, simulator
 from allot.problems.scheduling.files import read_workload
 from allot.problems.scheduling.instances import MOST_GPUS, MOST_JOBS_PER_GPU
@@ -92,28 +95,47 @@ class Scheduling(SimulatedProblem):
             return super().instance_names(tickets)
         return [self.workload.window_ids[key] for key in tickets["key"]]
 
+    def known_in_advance(self, tickets: np.ndarray) -> np.ndarray:
+        """Those whose jobs are all there at the start."""
+        pools = [self.episodes(tickets[chunk]).batch.states.pool for chunk in self.chunks(tickets)]
+        return np.concatenate([pool["arrived"] == pool["jobs"] for pool in pools])
+
+    def solve_exactly(self, tickets: np.ndarray, seconds: float) -> Solved:
+        from allot.problems.scheduling.exact import solve_all  # SciPy's solvers are slow to import
+
+        if self.metric.name != "return":
+            raise UserError("exact= solves scenarios, not job logs. Leave it out.")
+        ticking = replace(self.simulation, world=self.world._replace(every_tick=True))
+        return solve_all(ticking, tickets, seconds)
+
     def draw(self, figure: Any, state: State) -> None:
         from allot.problems.scheduling.picture import draw  # Matplotlib is slow to import
 
         draw(figure, state)
 
+    @property
+    def planned(self) -> np.ndarray:
+        assert self.workload is not None
+        return tickets_for(self.workload.plans, self.level)
+
     def solve(self, act: Act) -> tuple[Plan, np.ndarray]:
+        """The picture is that of the first scenario."""
         assert self.workload is not None
         rows: list[tuple[Any, ...]] = []
-        episodes = []
-        for envs in self._planned(act, self.workload):
+        episodes, picture = [], None
+        for envs in self._played_plans(act):
             rows += plans.placements(envs, self.workload)
             episodes.append(in_lane_order(envs))
-        return Plan(plans.PLAN_COLUMNS, rows), np.concatenate(episodes)
+            picture = picture or partial(self.draw, state=lane_of(envs.batch.states, 0))
+        return Plan(plans.PLAN_COLUMNS, rows, picture), np.concatenate(episodes)
 
     def trace(self, act: Act) -> Plan:
         assert self.workload is not None
-        played = self._planned(act, self.workload)
+        played = self._played_plans(act)
         return Plan(plans.LOG_COLUMNS, [row for envs in played for row in plans.tick_log(envs, self.workload)])
 
-    def _planned(self, act: Act, workload: Workload) -> Iterator[SimulatedEpisodes]:
-        tickets = tickets_for(workload.plans, self.level)
-        return (self.played(act, tickets[chunk]) for chunk in self.chunks(tickets))
+    def _played_plans(self, act: Act) -> Iterator[SimulatedEpisodes]:
+        return (self.played(act, self.planned[chunk]) for chunk in self.chunks(self.planned))
 
 
 def _rewards(settings: RewardSettings, is_log: bool) -> Rewards:

@@ -1,0 +1,168 @@
+"""Search: play an instance many times in the simulator, and keep the best plan. It serves policies and rules alike.
+
+The first episode is the greedy one. Every later one follows the best plan so far up to a cut, leaves it there, and
+goes on by drawing from its guide's scores, with a pull towards the moves that the best plan makes at about that step.
+"""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numba import njit
+from pydantic import Field
+
+from allot.envs.kernels import ILLEGAL
+from allot.errors import UserError
+from allot.evaluation.guides import Guide
+from allot.problems.problem import Planner, Problem, SimulatedProblem, in_lane_order
+
+Episodes = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]  # the setting `search`
+LATEST_CUT, CUT_SPREAD = 0.5, 0.1  # shares of a plan; later moves are drawn anew in any case
+SHORT_PLAN = 25  # moves; in longer plans, draws are cooled so that they do not spoil it all
+NEAR = 4  # steps over which the pull fades
+
+
+class Plans(NamedTuple):
+    moves: np.ndarray  # [T, B], ILLEGAL past an episode's end
+    merit: np.ndarray  # [B]
+    lead: np.ndarray  # [B] of the guide's first choice over its second, as a mean over the steps
+
+    def take(self, lanes: np.ndarray) -> "Plans":
+        return Plans(*(field.take(lanes, axis=-1) for field in self))
+
+    def improved_by(self, other: "Plans") -> "Plans":
+        """A plan of equal merit is taken too, which lets search cross level ground."""
+        better, steps = other.merit >= self.merit, max(len(self.moves), len(other.moves))
+        moves = np.where(better, _padded(other.moves, steps), _padded(self.moves, steps))
+        return Plans(moves, np.maximum(self.merit, other.merit), self.lead)
+
+
+class Detours(NamedTuple):
+    """How each lane departs from a plan."""
+
+    plan: np.ndarray  # [T, B]
+    cut: np.ndarray  # [B] the step at which it must
+    temperature: np.ndarray  # [B] from then on; 0 is greedy
+
+
+class Search(Planner):
+    """Spends `episodes` on each instance that is known in advance, and plays the others greedily."""
+
+    def __init__(self, problem: Problem, guide: Guide, episodes: int) -> None:
+        if not isinstance(problem, SimulatedProblem):
+            raise _hidden_future(problem)
+        self.problem, self.guide, self.episodes = problem, guide, episodes
+        self._found: dict[tuple[int, ...], np.ndarray] = {}  # a picture or a log shows the plan that was scored
+
+    def plans(self, tickets: np.ndarray) -> np.ndarray:
+        new = tickets[[ticket not in self._found for ticket in tickets.tolist()]]
+        if len(new):
+            greedy, width = self._greedy(new), math.isqrt(self.episodes)
+            self._found.update(zip(new.tolist(), greedy.moves.T, strict=True))
+            known, together = np.flatnonzero(self.problem.known_in_advance(new)), max(self.problem.lanes // width, 1)
+            for start in range(0, len(known), together):
+                lanes = known[start : start + together]
+                best = self._improve(new[lanes], greedy.take(lanes), width)
+                self._found.update(zip(new[lanes].tolist(), best.moves.T, strict=True))
+        found = [self._found[ticket][:, None] for ticket in tickets.tolist()]
+        steps = max(map(len, found))
+        return np.hstack([_padded(moves, steps) for moves in found])
+
+    def _greedy(self, tickets: np.ndarray) -> Plans:
+        lanes = len(tickets)
+        no_detours = Detours(np.full((0, lanes), ILLEGAL), np.zeros(lanes, np.int64), np.zeros(lanes))
+        return self._play(tickets, no_detours, np.random.default_rng(0))
+
+    def _improve(self, tickets: np.ndarray, best: Plans, width: int) -> Plans:
+        """Rounds of `width` episodes for each instance. A round's cuts lie close, so it skips the steps before them."""
+        rng = np.random.default_rng(0)
+        for spent in range(1, self.episodes, width):
+            count = min(width, self.episodes - spent)
+            owners = np.arange(len(tickets)).repeat(count)
+            plans = best.take(owners)
+            lengths = (plans.moves != ILLEGAL).sum(0)
+            shares = rng.uniform(0, LATEST_CUT) + rng.uniform(-CUT_SPREAD, CUT_SPREAD, len(owners))
+            warmth = 2 ** rng.uniform(-1, 1, len(owners)) * (SHORT_PLAN / lengths).clip(max=1) ** rng.random(
+                len(owners)
+            )
+            cuts = (lengths * shares.clip(min=0)).astype(np.int64)
+            detours = Detours(plans.moves, cuts, self.guide.temperature * warmth * plans.lead.clip(min=1e-9))
+            tried = self._play(tickets[owners], detours, rng)
+            best = best.improved_by(
+                tried.take(tried.merit.reshape(-1, count).argmax(1) + count * np.arange(len(tickets)))
+            )
+        return best
+
+    def _play(self, tickets: np.ndarray, detours: Detours, rng: np.random.Generator) -> Plans:
+        envs, guide, metric = self.problem.episodes(tickets), self.guide, self.problem.metric
+        made = list(detours.plan[: 0 if guide.remembers else detours.cut.min()])
+        envs.follow_plans(detours.plan[: len(made)])
+        total_lead, choices = np.zeros(envs.size), np.zeros(envs.size)
+        while not envs.closing.all():
+            moves, leads = _choose(*guide.options(envs), detours, len(made), guide.pull, rng.random(envs.size))
+            had_choice = np.isfinite(leads) & ~envs.closing
+            total_lead, choices = total_lead + np.where(had_choice, leads, 0), choices + had_choice
+            made.append(np.where(envs.closing, ILLEGAL, moves))
+            envs.make_moves(moves)
+        return Plans(np.array(made), metric.sign * in_lane_order(envs)[metric.name], total_lead / choices.clip(min=1))
+
+
+def search_notes(problem: Problem, tickets: np.ndarray, episodes: int) -> list[str]:
+    """Refuses where there is nothing that search may look at."""
+    known = int(problem.known_in_advance(tickets).sum())
+    if not known:
+        raise _hidden_future(problem)
+    hidden = f" The other {len(tickets) - known:,} hide their future, and are played without it."
+    return [f"Search plays {episodes:,} episodes of each of {known:,} instances." + hidden * (known < len(tickets))]
+
+
+def _hidden_future(problem: Problem) -> UserError:
+    return UserError(
+        f"search= would see the future, which these instances of env={problem.settings.name} hide from a real planner. "
+        "It is for what is known in advance: roadmaps, and scenarios whose jobs are all there at tick 0."
+    )
+
+
+def _padded(moves: np.ndarray, steps: int) -> np.ndarray:
+    return np.vstack([moves, np.full((steps - len(moves), moves.shape[1]), ILLEGAL)])
+
+
+@njit(cache=True, nogil=True)
+def _choose(
+    options: np.ndarray, scores: np.ndarray, detours: Detours, step: int, pull: float, draws: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each lane's move, and the lead of its best option; not finite where it has only one."""
+    lanes, slots = options.shape
+    moves, leads, cumulative = np.zeros(lanes, np.int64), np.full(lanes, np.inf), np.empty(slots)
+    for lane in range(lanes):
+        plan, cut, temperature = detours.plan[:, lane], detours.cut[lane], detours.temperature[lane]
+        if step < cut:
+            moves[lane] = plan[step]
+            continue
+        first = second = -np.inf
+        for slot in range(slots):
+            if options[lane, slot] != ILLEGAL:
+                second = max(second, min(first, scores[lane, slot]))
+                if scores[lane, slot] > first:
+                    first, moves[lane] = scores[lane, slot], options[lane, slot]
+        leads[lane], total = first - second, 0.0
+        for slot in range(slots if temperature else 0):
+            move, logit = options[lane, slot], (scores[lane, slot] - first) / temperature
+            if move != ILLEGAL and step > cut:
+                total += math.exp(logit + pull * _nearness(move, plan[cut:], step - cut))
+            elif move != ILLEGAL and move != plan[step]:
+                total += math.exp(logit / 2)  # the departure itself is bolder
+            cumulative[slot] = total
+        if total:
+            moves[lane] = options[lane, np.searchsorted(cumulative, draws[lane] * total, side="right")]
+    return moves, leads
+
+
+@njit(inline="always")
+def _nearness(move: int, plan: np.ndarray, step: int) -> float:
+    """1 if the plan makes the move at this step, and less the further off it does."""
+    nearness = 0.0
+    for other in range(max(step - NEAR, 0), min(step + NEAR + 1, len(plan))):
+        if plan[other] == move:
+            nearness = max(nearness, 1 - abs(other - step) / (NEAR + 1))
+    return nearness
