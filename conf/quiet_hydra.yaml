@@ -8,5 +8,5 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: runs/${now:%Y-%m-%d_%H-%M-%S}_sweep
+    dir: runs/${now:%Y-%m-%d_%H-%M-%S}_multirun # a sweep of `allot train` names its own
     subdir: .

@@ -14,7 +14,7 @@ seed: 0 # of the weights and the training instances; validation and test instanc
 steps: 1000000 # decisions, summed over all environments
 schedule_steps: ${steps} # schedules and shares refer to this; it stays when a resume raises `steps`
 max_seconds: null # of training; stops early, and the run can be resumed
-run_dir: null # null is a new folder under runs/
+run_dir: null # null is a new folder under runs/; with -m, it is the sweep's folder
 resume: null # a run folder to continue
 start_from: null # a policy whose weights a new run starts with
 validate_every: 0.05 # a count of steps or, below 1, a share of training

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import torch
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 
 from allot.agents.agent import Agent
 from allot.cli.policies import load_policy
@@ -42,14 +41,11 @@ def main(config: dict[str, Any]) -> None:
 
 
 def run(config: dict[str, Any], hydra: Any) -> Run:
-    """`hydra` is Hydra's account of the config: what was typed and chosen, and the job's place in a sweep."""
-    config["env"].pop("_target_", None)  # a run keeps only its problem's name
-    resume, run_dir = config.pop("resume"), config.pop("run_dir")
-    config["overrides"] = [override.removeprefix("++") for override in hydra.overrides.task]
-    config["choices"] = {group: name for group, name in hydra.runtime.choices.items() if "/" not in group}
+    """`hydra` is Hydra's account of the config: what was typed and chosen."""
+    resume, run_dir, config = config["resume"], config["run_dir"], run_config(config, hydra)
     if resume is None:
         learner, saved = build_learner(config), None
-        folder = _new_folder(run_dir, config, hydra)
+        folder = _new_folder(run_dir, config)
     else:
         folder = RunFolder(Path(resume).expanduser())
         stored, saved = folder.load_config(), folder.load_state()
@@ -61,11 +57,24 @@ def run(config: dict[str, Any], hydra: Any) -> Run:
             )
         if learner.problem.data_hash != config["data_hash"]:
             raise UserError(f"env.data={learner.problem.data} is not the file this run was started on.")
+    results = train_in(folder, learner, config, saved)
+    return Run(folder.path, Policy.load(folder.path), results)
+
+
+def run_config(composed: dict[str, Any], hydra: Any) -> dict[str, Any]:
+    """What a run records: its settings, what was typed and what was chosen, but not where it lies."""
+    config = {key: value for key, value in composed.items() if key not in ("resume", "run_dir")}
+    config["env"].pop("_target_", None)  # a run keeps only its problem's name
+    config["overrides"] = [override.removeprefix("++") for override in hydra.overrides.task]
+    config["choices"] = {group: name for group, name in hydra.runtime.choices.items() if "/" not in group}
+    return config
+
+
+def train_in(folder: RunFolder, learner: Learner, config: dict[str, Any], saved: dict[str, Any] | None) -> Results:
     if learner.problem.data is not None:
         config["env"]["data"] = str(learner.problem.data.resolve())  # so that a resume works from any folder
     config["data_hash"] = learner.problem.data_hash
-    results = train(learner, folder, config, make_console(), saved)
-    return Run(folder.path, Policy.load(folder.path), results)
+    return train(learner, folder, config, make_console(), saved)
 
 
 def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
@@ -111,11 +120,8 @@ def _take_weights(network: Scorer, source: str, problem: Problem) -> None:
     network.load_state_dict(policy.network.state_dict())
 
 
-def _new_folder(run_dir: str | None, config: dict[str, Any], hydra: Any) -> RunFolder:
+def _new_folder(run_dir: str | None, config: dict[str, Any]) -> RunFolder:
     name = f"{config['env']['name']}_{config['choices']['agent']}"
-    if hydra.mode == RunMode.MULTIRUN:
-        sweep = Path(hydra.sweep.dir if run_dir is None else run_dir).expanduser()
-        return RunFolder.create(sweep / f"{hydra.job.num}_{name}_seed{config['seed']}", exact=False)
     if run_dir is None:
         return RunFolder.create(Path("runs") / f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{name}", exact=False)
     return RunFolder.create(Path(run_dir).expanduser(), exact=True)

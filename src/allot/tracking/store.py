@@ -2,7 +2,8 @@
 
 import logging
 import os
-from contextlib import nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
+PARENT_TAG = "mlflow.parentRunId"
 
 
 def named_uri() -> str | None:
@@ -54,6 +56,26 @@ def _creation_lock(home: Path) -> FileLock | nullcontext[None]:
 
 
 def download_policy(run_id: str, folder: Path) -> Path:
+    with _fetching(f"the policy of runs:/{run_id}") as client:
+        return Path(client.download_artifacts(run_id, "policy.pt", str(folder)))
+
+
+def download_runs(run_id: str, files: Collection[str], into: Path) -> list[Path]:
+    """A folder with those of the files that a run has or, for a sweep, a folder for each of its jobs."""
+    with _fetching(f"runs:/{run_id}") as client:
+        run, experiments = client.get_run(run_id), [each.experiment_id for each in client.search_experiments()]
+        jobs = client.search_runs(experiments, f"tags.`{PARENT_TAG}` = '{run.info.run_id}'", max_results=50_000)
+        folders = {each.info.run_id: into / f"mlflow_{each.info.run_id}" for each in jobs or [run]}
+        for each_id, folder in folders.items():
+            folder.mkdir(exist_ok=True)
+            for file in client.list_artifacts(each_id):
+                if file.path in files:
+                    client.download_artifacts(each_id, file.path, str(folder))
+        return list(folders.values())
+
+
+@contextmanager
+def _fetching(what: str) -> Iterator["MlflowClient"]:
     home = Path.cwd()
     if named_uri() is None and not (home / "mlflow.db").exists():
         raise UserError(f"There is no mlflow.db in {home}. Run this where training ran, or set MLFLOW_TRACKING_URI.")
@@ -61,6 +83,6 @@ def download_policy(run_id: str, folder: Path) -> Path:
     from mlflow.exceptions import MlflowException
 
     try:
-        return Path(client.download_artifacts(run_id, "policy.pt", str(folder)))
+        yield client
     except (MlflowException, OSError) as error:
-        raise UserError(f"Could not fetch the policy of runs:/{run_id} from MLflow: {error}") from None
+        raise UserError(f"Could not fetch {what} from MLflow: {error}") from None
