@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup train test lint bench
+.PHONY: setup train test lint notebooks wheel bench
 
 train: $(READY)
 	$(BIN)/python -m src.train agent=dqn $(ARGS)
@@ -14,6 +14,12 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+notebooks: $(READY)
+	$(BIN)/python notebooks/execute.py
+
+wheel: $(READY)
+	.ci/wheel
 
 bench: $(READY) .venv-peers/.ready
 	$(BIN)/python -m benchmarks.peers $(ARGS)
