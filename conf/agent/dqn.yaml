@@ -8,7 +8,7 @@ learn_from: 4096 # steps before the first update
 discount: 0.99
 n_step: 6
 double: true
-dueling: soft_maximum # what the value head predicts of the Q-values; mean is better with little exploration
+dueling: soft_maximum # what the value head predicts of the Q-values; mean is better with little exploration; or none
 target_rate: 0.05 # how far the target network moves towards the learner at each update
 # A schedule goes from `start` to `end` over a share of training. A plain number is a constant.
 epsilon: { start: 0.05, end: 0.0, over: 0.2 } # the chance of a random action

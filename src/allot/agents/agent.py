@@ -18,6 +18,7 @@ from allot.networks.packing import Packed
 from allot.networks.table import Table
 from allot.settings import Settings, Share
 
+CPU = torch.device("cpu")
 RESUMED_RATE = 0.05  # of the first learning rate, where a resume goes past its decay to zero and would learn nothing
 
 
@@ -106,7 +107,8 @@ class Agent(ABC):
         return self.settings.learning_rate * (share or RESUMED_RATE)
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
+        tensor = torch.from_numpy(array)
+        return tensor if self._device == CPU else tensor.to(self._device)
 
     def parts(self) -> dict[str, Any]:
         """Everything with a `state_dict` that a resumed run needs."""

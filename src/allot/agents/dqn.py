@@ -11,7 +11,7 @@ from torch import Tensor
 from allot.agents.agent import GradientAgent, GradientSettings
 from allot.agents.experience import pick
 from allot.agents.losses import chosen, entropy, legal_mean, munchausen_bonus, next_value, soft_maximum, td_loss
-from allot.agents.optimiser import flatten
+from allot.agents.optimiser import flatten, trainable
 from allot.agents.returns import n_step_returns
 from allot.agents.sampling import sample_actions
 from allot.agents.schedule import Chance, Schedule
@@ -29,7 +29,7 @@ class DQNSettings(GradientSettings):
     learn_from: NonNegativeInt
     n_step: int = Field(ge=1, le=1000)
     double: bool
-    dueling: Literal["soft_maximum", "mean"]
+    dueling: Literal["soft_maximum", "mean", "none"]
     target_rate: float = Field(gt=0, le=1)
     epsilon: Chance
     repeat: Share
@@ -57,9 +57,9 @@ class DQN(GradientAgent):
                 "agent.repeat needs fixed actions; on this problem a slot changes its meaning at every step."
             )
         super().__init__(settings, network, seed)
-        self.target = copy.deepcopy(network).requires_grad_(False)
+        self.target = copy.deepcopy(network)
         self.target.normaliser = network.normaliser
-        self._target_weights = flatten(self.target)
+        self._target_weights = flatten(trainable(self.target))
         self._wandering = np.zeros(settings.envs, np.bool_)  # whether a lane's last action was a random one
 
     def steps_kept(self) -> int:
@@ -181,5 +181,7 @@ class DQN(GradientAgent):
         Against the mean it moves the ranking too, so a greedy policy tries something else when it is disappointed.
         """
         scores = output.scores
+        if self.settings.dueling == "none":
+            return scores
         baseline = legal_mean(scores) if self.settings.dueling == "mean" else soft_maximum(scores, temperature)
         return scores + (output.value - baseline).unsqueeze(1)

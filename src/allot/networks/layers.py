@@ -7,6 +7,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from allot.networks import fused
+
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
 
 
@@ -45,11 +47,19 @@ def linear(inputs: int, outputs: int, gain: float = math.sqrt(2), bias: bool = T
     return layer
 
 
-def mlp(inputs: int, widths: Sequence[int], activation: str, layer_norm: bool) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for width_in, width_out in pairwise((inputs, *widths)):
-        layers += [linear(width_in, width_out), *[nn.LayerNorm(width_out)] * layer_norm, ACTIVATIONS[activation]()]
-    return nn.Sequential(*layers)
+class MLP(nn.Sequential):
+    def __init__(self, inputs: int, widths: Sequence[int], activation: str, layer_norm: bool) -> None:
+        super().__init__()
+        for width_in, width_out in pairwise((inputs, *widths)):
+            self.extend(
+                [linear(width_in, width_out), *[nn.LayerNorm(width_out)] * layer_norm, ACTIVATIONS[activation]()]
+            )
+        self._is_tanh, self._fusable = activation == "tanh", [] if layer_norm else list(self.parameters())
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self._fusable and fused.applies_to(inputs):
+            return fused.dense_stack(inputs, self._fusable, self._is_tanh)
+        return super().forward(inputs)
 
 
 class ImageEncoder(nn.Module):
@@ -79,8 +89,11 @@ class Memory(nn.Module):
 
     def forward(self, inputs: Tensor, memory: Tensor, first: Tensor) -> Tensor:
         """inputs [L × B, I], memory [B, H] before the first step, first [L, B] -> memory after each step [L × B, H]"""
-        outputs = []
+        cell, outputs = self.cell, []
+        if fused.applies_to(inputs):
+            from_inputs = torch.addmm(cell.bias_ih, inputs, cell.weight_ih.T).unflatten(0, first.shape)
+            return fused.GRUSequence.apply(from_inputs, memory, first, cell.weight_hh, cell.bias_hh).flatten(0, 1)
         for step_inputs, keep in zip(inputs.unflatten(0, first.shape), (~first).unsqueeze(2).float(), strict=True):
-            memory = self.cell(step_inputs, memory * keep)
+            memory = cell(step_inputs, memory * keep)
             outputs.append(memory)
         return torch.cat(outputs)

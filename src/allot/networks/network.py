@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from allot.envs.interface import Spec
 from allot.errors import UserError
-from allot.networks.layers import ImageEncoder, Memory, RunningMoments, linear, mlp
+from allot.networks.layers import MLP, ImageEncoder, Memory, RunningMoments, linear
 from allot.networks.packing import MASKED, Packed
 from allot.settings import Settings
 
@@ -58,7 +58,7 @@ class Trunk(nn.Module):
         super().__init__()
         self.image = ImageEncoder(spec.image, settings.conv) if settings.conv and spec.image else None
         inputs = (self.image.width if self.image else spec.context) + (settings.candidate_width if spec.features else 0)
-        self.layers = mlp(inputs, settings.hidden, settings.activation, settings.layer_norm)
+        self.layers = MLP(inputs, settings.hidden, settings.activation, settings.layer_norm)
         self.memory = Memory(settings.hidden[-1], settings.gru) if settings.gru else None
         self.width = settings.hidden[-1] + settings.gru
 
@@ -119,9 +119,10 @@ class Network(Scorer):
             state, memory = self.trunk(context, summary, memory, first)
             value_state = state
         else:
-            state, own_memory = self.trunk(context, summary, memory[:, : self.settings.gru], first)
-            value_state, value_memory = self.value_trunk(context, summary, memory[:, self.settings.gru :], first)
-            memory = torch.cat([own_memory, value_memory], 1)
+            own_memory, value_memory = memory.chunk(2, 1) if self.memory_width else (memory, memory)
+            state, own_memory = self.trunk(context, summary, own_memory, first)
+            value_state, value_memory = self.value_trunk(context, summary, value_memory, first)
+            memory = torch.cat([own_memory, value_memory], 1) if self.memory_width else memory
 
         if self.actions is not None:
             scores = self.actions(state).where(packed.mask, MASKED)

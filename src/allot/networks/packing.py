@@ -11,6 +11,7 @@ from torch.nn.functional import embedding_bag
 from allot.envs.interface import Observation
 
 MASKED = -1e9  # the score of an illegal slot; finite, so that a row with no legal slot gives no NaN
+_NO_ROWS = (torch.empty(0, 0), *[torch.empty(0, dtype=torch.int64)] * 3)
 
 
 class Packed(NamedTuple):
@@ -23,7 +24,8 @@ class Packed(NamedTuple):
 
     @classmethod
     def of(cls, context: np.ndarray, mask: np.ndarray, rows: np.ndarray, device: torch.device) -> "Packed":
-        tensors = map(torch.from_numpy, (context, mask, rows, *_layout(mask, len(rows))))
+        of_rows = map(torch.from_numpy, (rows, *_layout(mask, len(rows)))) if rows.shape[1] else _NO_ROWS
+        tensors = torch.from_numpy(context), torch.from_numpy(mask), *of_rows
         return cls(*(tensors if device.type == "cpu" else (tensor.to(device) for tensor in tensors)))
 
     def mean(self, rows: Tensor) -> Tensor:
@@ -55,7 +57,7 @@ def _layout(mask: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray, np.nda
     lanes, slots = mask.shape
     owners, places, offsets = np.empty(rows, np.int64), np.empty(rows, np.int64), np.zeros(lanes + 1, np.int64)
     row = 0
-    for lane in range(lanes if rows else 0):
+    for lane in range(lanes):
         for slot in range(slots):
             if mask[lane, slot]:
                 owners[row], places[row] = lane, lane * slots + slot

@@ -5,9 +5,7 @@ import logging
 import warnings
 
 from lightning.pytorch import Callback, LightningModule, Trainer
-from torch.optim import Optimizer
 
-from allot.agents.agent import GradientAgent
 from allot.training.learner import Iteration, Learner
 
 
@@ -18,12 +16,9 @@ class AgentModule(LightningModule):
         self.learner = learner
         self.network = learner.agent.network
         self.last: Iteration | None = None
-        if isinstance(learner.agent, GradientAgent):
-            learner.agent.optimiser.backward = self.manual_backward
 
-    def configure_optimizers(self) -> Optimizer | None:
-        agent = self.learner.agent
-        return agent.optimiser.adam if isinstance(agent, GradientAgent) else None
+    def configure_optimizers(self) -> None:
+        """An agent brings its own."""
 
     def training_step(self, _iteration: int) -> None:
         self.last = self.learner.iterate()
@@ -47,7 +42,7 @@ def fit(learner: Learner, callbacks: list[Callback]) -> None:
     device = learner.agent.network.device
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "GPU available but not used")  # hardware= decided that
-        warnings.filterwarnings("ignore", ".*will run with no optimizer")  # a table needs none
+        warnings.filterwarnings("ignore", ".*will run with no optimizer")
         warnings.filterwarnings("ignore", ".*LeafSpec.*is deprecated")  # Lightning's own use of torch
         trainer = Trainer(
             accelerator=device.type,

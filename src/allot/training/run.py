@@ -103,7 +103,7 @@ def _learn_and_judge(
         f"Reached step {learner.step:,} in {stop.seconds:,.0f} s. "
         f"The policy is that of step {policy.step:,}, the best on validation ({problem.metric.show(score)})."
     )
-    if isinstance(learner.agent, GradientAgent) and not learner.agent.optimiser.adam.state:
+    if isinstance(learner.agent, GradientAgent) and not learner.agent.optimiser.updates:
         console.print("The run ended before its first update, so this policy is untrained. Give it more steps.")
     print_results(console, results)
     console.print(f"\nThe policy, its results and its checkpoints are in {folder.path}")
