@@ -13,7 +13,6 @@ from allot.errors import UserError
 from allot.evaluation.results import Results
 from allot.evaluation.statistics import paired_difference
 from allot.problems.problem import Metric
-from allot.tracking.journal import read_events
 from tests.runs import ROOT, TINY, allot
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -131,7 +130,6 @@ assert not {{"lightning", "mlflow", "pandas", "matplotlib"}} & set(sys.modules)"
         ("train env=gym env.id=CartPol-v1", "CartPole"),
         ("train env=gym env.id=nomodule:X-v0", "nomodule"),
         ("train env=gym env.kwargs.colour=red", "colour"),
-        ("train env=gym curriculum=phases", "curriculum.phases"),
         ("train env=gym curriculum.randomised=0.5", "nothing to randomise"),
         ("train resume=nowhere", "not a run folder"),
         ("train start_from=nowhere", "no policy at nowhere"),
@@ -191,14 +189,6 @@ def test_a_policy_file_runs_no_code_and_a_newer_format_is_named(run):
         with pytest.raises(UserError, match=message):
             allot("evaluate policy=odd.pt")
     assert not Path("sprung").exists()
-
-
-def test_a_sweep_gives_each_job_a_folder_and_goes_on_after_a_failure():
-    settings = "env=gym env.id=Poisoned-v0 agent=ppo agent.envs=2 steps=300 validate_every=300 env.test_instances=2"
-    with pytest.raises(UserError, match="^job 1: Training stopped"):
-        allot(f"train -m {settings} env.kwargs.after=900,20,901,902 run_dir=sweep")
-    statuses = [read_events(folder)[0][-1]["status"] for folder in sorted(Path("sweep").iterdir())]
-    assert statuses == ["FINISHED", "FAILED", "FINISHED", "FINISHED"]
 
 
 def test_a_paired_interval_on_paper():

@@ -23,8 +23,6 @@ class PhasesSettings(Settings):
 
     @model_validator(mode="after")
     def _only_the_last_is_endless(self) -> Self:
-        if not self.phases:
-            raise ValueError("this problem has no curriculum.phases; use curriculum=fixed")
         for index, (name, phase) in enumerate(self.phases.items(), 1):
             endless = phase.steps is None and phase.gate is None
             if endless and index < len(self.phases):
@@ -41,7 +39,7 @@ class Phases(Curriculum):
 
     def __init__(self, settings: PhasesSettings, levels: Levels, schedule_steps: int) -> None:
         self.settings, self.schedule_steps = settings, schedule_steps
-        self._phases = list(settings.phases.items())
+        self._phases = list(settings.phases.items()) or [("main", Phase())]  # a problem need not bring any
         self._mixes = [
             levels.only(phase.level, phase.randomised, f"curriculum.phases.{name}", index)
             for index, (name, phase) in enumerate(self._phases)

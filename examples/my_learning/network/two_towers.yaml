@@ -1,0 +1,2 @@
+_target_: two_towers.TwoTowers
+width: 32
