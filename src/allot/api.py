@@ -5,7 +5,7 @@ A dict stands for the keys below it: `env={"level": "hard"}` is `env.level=hard`
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from allot.evaluation.results import Results
     from allot.networks.policy import Policy
     from allot.problems.problem import Plan
+    from allot.reports.comparison import Comparison
 
 Keys = Mapping[str, Any] | None
 
@@ -64,6 +65,31 @@ def solve(policy: "str | Path | Policy", keys: Keys = None, /, *, plugins: Folde
     from allot.cli import solve as command
 
     return command.main(_config("solve", _dotted(keys, more | {"policy": policy})))
+
+
+def export(policy: "str | Path | Policy", keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Path:
+    """Write a policy to the ONNX file `out`, as `allot export` does, and return its path."""
+    add_plugins(plugins)
+    from allot.cli import export as command
+
+    return command.main(_config("export", _dotted(keys, more | {"policy": policy})))
+
+
+def check(keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> None:
+    """Look for mistakes in the problem `env`, as `allot check` does."""
+    add_plugins(plugins)
+    from allot.cli import check as command
+    from allot.cli.config import composed
+
+    command.main(composed("check", _dotted(keys, more))[0])
+
+
+def compare(runs: str | Path | Iterable[str | Path], /, *, out: str | Path | None = None) -> list["Comparison"]:
+    """Compare runs as `allot compare` does. There is one comparison for each problem and metric among them."""
+    from allot.cli import compare as command
+
+    sources = [runs] if isinstance(runs, str | Path) else runs
+    return command.main(_config("compare", _dotted({"runs": [os.fspath(run) for run in sources], "out": out}, {})))
 
 
 def _dotted(keys: Keys, more: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

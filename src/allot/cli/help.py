@@ -27,7 +27,8 @@ COMMANDS = {
             "agent=ppo steps=500000",
             "env.data=my_jobs.csv env.gpus.count=16 run_dir=runs/mine",
             "env=gym env.id=Taxi-v4 agent=tabular",
-            "-m seed=0,1,2 agent=dqn,ppo",
+            "-m seed=0,1,2 agent=dqn,ppo hydra/launcher=joblib",
+            "-m agent=ppo hydra/sweeper=optuna",
             "resume=runs/mine steps=5000000",
             "--cfg job env=ordering",
         ),
@@ -38,7 +39,17 @@ COMMANDS = {
         ("policy=runs/mine", "policy=runs/mine env.data=next_month.csv out=results"),
     ),
     "solve": Command("write a policy's plan for a file", ("policy=runs/mine input=next_month.csv out=plan.csv",)),
-    "sync": Command("send a run to MLflow that did not get there", ("run=runs/mine",)),
+    "export": Command("write a policy as an ONNX model", ("policy=runs/mine out=policy.onnx",)),
+    "check": Command(
+        "look for the usual mistakes in a problem's simulator",
+        ("plugins=my_folder env=my_problem", "env=ordering env.level=large"),
+        ("env",),
+    ),
+    "compare": Command(
+        "compare runs over their seeds, grouped by what differs",
+        ("runs=runs/first,runs/second out=comparison", "'runs=runs/*ppo*'"),
+    ),
+    "sync": Command("send a run or a sweep to MLflow that did not get there", ("run=runs/mine",)),
 }
 FLAGS = {
     "-m, --multirun": "run each combination of values, written as KEY=A,B",
