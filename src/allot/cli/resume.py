@@ -24,8 +24,11 @@ def resumed_config(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, A
     """The stored config with what the user typed. Any other key may be repeated, but only with the value it had."""
     typed = {override.lstrip("+~").partition("=")[0] for override in given["overrides"]} - {"resume"}
     for key in sorted(typed):
+        if key == "hardware":
+            stored[key] = given[key] | {"threads": stored[key]["threads"]}
+            continue
         if key in CHANGEABLE or key.startswith("hardware."):
-            *parents, name = ("hardware.device" if key == "hardware" else key).split(".")
+            *parents, name = key.split(".")
             _lookup(stored, parents)[name] = _lookup(given, [*parents, name])
             continue
         path = ["choices", key] if key in given["choices"] else key.split(".")

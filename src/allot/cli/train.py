@@ -1,5 +1,6 @@
 """`allot train`: from a composed config to the objects of a run."""
 
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import torch
 from hydra.core.hydra_config import HydraConfig
 
 from allot.agents.agent import Agent
+from allot.cli.followers import followers
 from allot.cli.policies import load_policy
 from allot.cli.resume import resumed_config
 from allot.curricula.curriculum import Curriculum, Levels
@@ -24,6 +26,7 @@ from allot.problems.registry import changed_keys, make_problem
 from allot.training.folder import RunFolder
 from allot.training.hardware import move_to_hardware
 from allot.training.learner import Learner
+from allot.training.ranks import Ranks
 from allot.training.run import train
 from allot.training.settings import RunSettings
 
@@ -74,10 +77,14 @@ def train_in(folder: RunFolder, learner: Learner, config: dict[str, Any], saved:
     if learner.problem.data is not None:
         config["env"]["data"] = str(learner.problem.data.resolve())  # so that a resume works from any folder
     config["data_hash"] = learner.problem.data_hash
-    return train(learner, folder, config, make_console(), saved)
+    others = saved["learner"].pop("other_ranks", []) if saved else []
+    if saved and len(others) + 1 != learner.ranks.size:
+        raise UserError(f"This run began with hardware.processes={len(others) + 1}, and must go on with as many.")
+    with followers(learner.ranks, config, others) if learner.ranks.size > 1 else nullcontext():
+        return train(learner, folder, config, make_console(), saved)
 
 
-def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
+def build_learner(config: dict[str, Any], resuming: bool = False, rank: int = 0) -> Learner:
     """Check every setting and read the data, so that a mistake is found before any run exists."""
     recorded_only = ("overrides", "choices", "data_hash")
     settings = RunSettings.checked({key: value for key, value in config.items() if key not in GROUPS + recorded_only})
@@ -95,10 +102,12 @@ def build_learner(config: dict[str, Any], resuming: bool = False) -> Learner:
     network = build_network(problem.spec, config["network"], settings.seed)
     if settings.start_from is not None and not resuming:
         _take_weights(network, settings.start_from, problem)
-    move_to_hardware(network, settings.hardware)
+    ranks = Ranks(rank, settings.hardware.processes)
+    move_to_hardware(network, settings.hardware, rank)
     levels = Levels(problem.levels, problem.level, problem.can_randomise)
     curriculum = curriculum_class(curriculum_settings, levels, settings.schedule_steps)
-    return Learner(problem, agent_class(agent_settings, network, settings.seed), curriculum, settings)
+    agent = agent_class(agent_settings, network, ranks.seed(settings.seed))
+    return Learner(problem, agent, curriculum, settings, ranks)
 
 
 def _class_and_settings(config: dict[str, Any], group: str, base: Any) -> tuple[Any, Any]:

@@ -129,7 +129,7 @@ class Checkpoints(IterationCallback):
         due = crossed(iteration, self.learner, settings.checkpoint_every)
         if due:
             self.folder.save_step(self.learner.policy(), settings.keep_checkpoints)
-        if due or time.monotonic() - self._saved_at > MOST_SECONDS_AT_RISK:
+        if self.learner.ranks.decide(due or time.monotonic() - self._saved_at > MOST_SECONDS_AT_RISK):
             self.save_for_resume()
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
@@ -161,4 +161,24 @@ class Stop(Callback):
         settings = self.learner.settings
         self.seconds = time.monotonic() - self._started
         out_of_time = settings.max_seconds is not None and self.seconds >= settings.max_seconds
-        trainer.should_stop = self.learner.step >= settings.steps or out_of_time or self.signal is not None
+        is_over = self.learner.step >= settings.steps or out_of_time or self.signal is not None
+        trainer.should_stop = self.learner.ranks.decide(is_over)
+
+
+class Follow(Callback):
+    """What every other rank does while the leader runs `Checkpoints` and then `Stop`."""
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner = learner
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):  # a scheduler sends them to every process
+            signal.signal(number, signal.SIG_IGN)
+
+    def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:
+        if self.learner.ranks.decide():
+            self.learner.state_dict()
+        trainer.should_stop = self.learner.ranks.decide()
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self.learner.state_dict()

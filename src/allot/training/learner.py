@@ -3,11 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from torch import nn
 
-from allot.agents.agent import Agent
+from allot.agents.agent import Agent, GradientAgent
 from allot.curricula.curriculum import Curriculum
+from allot.errors import UserError
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
+from allot.training.ranks import ALONE, Ranks
 from allot.training.settings import RunSettings
 
 
@@ -18,9 +21,16 @@ class Iteration(NamedTuple):
 
 
 class Learner:
-    def __init__(self, problem: Problem, agent: Agent, curriculum: Curriculum, settings: RunSettings) -> None:
+    def __init__(
+        self, problem: Problem, agent: Agent, curriculum: Curriculum, settings: RunSettings, ranks: Ranks = ALONE
+    ) -> None:
+        if isinstance(agent, GradientAgent):
+            agent.optimiser.average = ranks.average
+        elif ranks.size > 1:
+            raise UserError("hardware=ddp averages gradients, and this agent has none. Use hardware=cpu.")
+        self.ranks = ranks
         self.problem, self.agent, self.curriculum, self.settings = problem, agent, curriculum, settings
-        self.envs = problem.training_envs(agent.settings.envs, settings.seed, curriculum.mix)
+        self.envs = problem.training_envs(agent.settings.envs, ranks.seed(settings.seed), curriculum.mix)
         self.step = 0
         self.rules: dict[str, Any] = {}  # as tuned for this run
 
@@ -31,12 +41,24 @@ class Learner:
     def iterate(self) -> Iteration:
         first_step, progress = self.step, self.progress
         self.envs.mix = self.curriculum.mix
-        self.step += self.agent.collect(self.envs, progress)
+        decisions = self.agent.collect(self.envs, progress)
         figures = self.agent.update(progress) | {"learning_rate": self.agent.learning_rate(progress)}
         self.agent.adapt_normaliser()
         episodes = self.envs.finished()
+        if self.ranks.size > 1:
+            decisions, episodes = self._pool(decisions, episodes)
+        self.step += decisions
         self.curriculum.report(episodes, self.step)
         return Iteration(first_step, episodes, figures)
+
+    def _pool(self, decisions: int, episodes: np.ndarray) -> tuple[int, np.ndarray]:
+        """Every rank keeps the same running statistics, the same clock and, from the same episodes, curriculum."""
+        for part in self.agent.parts().values():
+            for buffer in part.buffers() if isinstance(part, nn.Module) else ():
+                if buffer.is_floating_point():
+                    self.ranks.average(buffer)
+        counts, ended = zip(*self.ranks.from_each((decisions, episodes)), strict=True)
+        return sum(counts), np.concatenate(ended)
 
     def policy(self) -> Policy:
         """The live network, with a memory of its own."""
@@ -46,7 +68,8 @@ class Learner:
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: getattr(self, name).state_dict() for name in ("agent", "curriculum", "envs")}
-        return parts | {"step": self.step, "rules": self.rules}
+        own, *others = self.ranks.to_leader(parts | {"step": self.step, "rules": self.rules})
+        return own | {"other_ranks": others}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name in ("agent", "curriculum", "envs"):

@@ -5,6 +5,7 @@ import logging
 import warnings
 
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from allot.training.learner import Iteration, Learner
 
@@ -35,18 +36,35 @@ class IterationCallback(Callback):
         raise NotImplementedError
 
 
+class Started(LightningEnvironment):
+    """Tells Lightning that the processes exist, so that it starts none and takes no hints from Slurm."""
+
+    def __init__(self, rank: int) -> None:
+        super().__init__()
+        self.rank = rank
+
+    @property
+    def creates_processes_externally(self) -> bool:
+        return True
+
+    def local_rank(self) -> int:
+        return self.rank
+
+
 def fit(learner: Learner, callbacks: list[Callback]) -> None:
     """Iterate until a callback sets `should_stop`."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    device = learner.agent.network.device
+    device, ranks = learner.agent.network.device, learner.ranks
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "GPU available but not used")  # hardware= decided that
         warnings.filterwarnings("ignore", ".*will run with no optimizer")
         warnings.filterwarnings("ignore", ".*LeafSpec.*is deprecated")  # Lightning's own use of torch
         trainer = Trainer(
             accelerator=device.type,
-            devices=1,
+            devices=ranks.size,
+            strategy="ddp" if ranks.size > 1 else "auto",  # the optimiser averages its one flat gradient itself
+            plugins=Started(ranks.own),
             callbacks=callbacks,
             max_epochs=-1,
             logger=False,

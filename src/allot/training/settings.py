@@ -10,6 +10,7 @@ from allot.settings import Settings
 class HardwareSettings(Settings):
     device: Literal["auto", "cpu", "gpu"]
     threads: PositiveInt | None
+    processes: int = Field(1, ge=1, le=256)
 
 
 class TrackingSettings(Settings):

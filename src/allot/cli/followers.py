@@ -1,0 +1,61 @@
+"""The other processes of `hardware=ddp`. Lightning's own launcher would run the whole command again, sweep and all."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from allot.errors import UserError
+from allot.training.ranks import Ranks
+
+
+@contextmanager
+def followers(ranks: Ranks, config: dict[str, Any], saved: list[dict[str, Any]]) -> Iterator[None]:
+    """Start ranks 1 and up, each from its saved state if there is one. They end with the block, or with this process."""
+    with TemporaryDirectory() as folder:
+        processes = [
+            subprocess.Popen(
+                [sys.executable, "-m", __name__, folder, str(rank), str(ranks.size)],
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for the leader, which then stops them all at one step
+            )
+            for rank in range(1, ranks.size)
+        ]
+        try:
+            with ranks.meeting(Path(folder)):
+                ranks.from_leader([None, *((config, state) for state in saved or [None] * len(processes))])
+                yield
+        except RuntimeError as error:
+            if "gloo" not in str(error).lower():
+                raise
+            raise UserError(
+                "A process of hardware=ddp has ended. Go on from the last checkpoint with resume=."
+            ) from None
+        finally:
+            for process in processes:
+                process.kill()
+                process.wait()
+
+
+def follow(folder: Path, ranks: Ranks) -> None:
+    with ranks.meeting(folder):
+        from allot.cli.train import build_learner
+        from allot.training.callbacks import Follow
+        from allot.training.module import fit
+
+        config, saved = ranks.from_leader()
+        learner = build_learner(config, resuming=saved is not None, rank=ranks.own)
+        if saved:
+            learner.load_state_dict(saved)
+        fit(learner, [Follow(learner)])
+
+
+if __name__ == "__main__":
+    try:
+        follow(Path(sys.argv[1]), Ranks(*map(int, sys.argv[2:])))
+    except RuntimeError as error:
+        if "gloo" not in str(error).lower():  # or else the leader has gone, and said why
+            raise

@@ -1,0 +1,39 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+from allot.errors import UserError
+from allot.training.folder import RunFolder
+from tests.runs import TINY, allot, same_weights
+
+DDP = f"train {TINY['ppo']} hardware=ddp network.normalise=true"
+
+
+def test_two_processes_learn_one_policy_and_resume_exactly(in_tmp, monkeypatch):
+    def save_and_copy_at_half_time(folder, content, save=RunFolder.save_state):
+        save(folder, content)
+        if content["learner"]["step"] == 1024:
+            shutil.copytree(folder.path, "halves")
+
+    monkeypatch.setattr(RunFolder, "save_state", save_and_copy_at_half_time)
+    allot(f"{DDP} run_dir=whole")
+    leader = RunFolder(Path("whole")).load_state()["learner"]
+    (follower,) = leader["other_ranks"]
+    torch.testing.assert_close(leader["agent"]["network"], follower["agent"]["network"], atol=0, rtol=0)
+    assert leader["curriculum"] == follower["curriculum"] and leader["step"] == follower["step"] == 2048
+    assert leader["agent"]["experience"]["time"] * 8 * 2 == 2048
+    assert leader["envs"]["rng"] != follower["envs"]["rng"] and leader["agent"]["rng"] != follower["agent"]["rng"]
+    assert json.loads(Path("whole/results.json").read_text())["instances"] == 8
+
+    with pytest.raises(UserError, match="began with hardware.processes=2"):
+        allot("train resume=halves hardware=cpu")
+    allot("train resume=halves")
+    assert same_weights("whole/checkpoints/final.pt", "halves/checkpoints/final.pt")
+
+
+def test_a_table_is_refused(in_tmp):
+    with pytest.raises(UserError, match="averages gradients"):
+        allot(f"train {TINY['tabular']} hardware=ddp")
