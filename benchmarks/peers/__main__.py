@@ -83,7 +83,10 @@ def main() -> None:
     bench = Bench(options)
     for name in options.rows:
         bench.measure(name)
-    tables = markdown({name: bench.saved(name) for name in ROWS}, matrix_rate())
+    rate = bench.home / "matrix_rate.json"
+    if options.rows or not rate.exists():
+        rate.write_text(json.dumps(matrix_rate()))
+    tables = markdown({name: bench.saved(name) for name in ROWS}, json.loads(rate.read_text()))
     (bench.home / "tables.md").write_text(tables + "\n")
     print(tables)
 

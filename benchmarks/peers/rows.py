@@ -15,7 +15,7 @@ class Row:
     title: str
     agent: str
     peers: tuple[str, ...]
-    seconds: float = 4  # of training in a run, at most
+    seconds: float = 3  # of training in a run, at most
     runs: int = 3
     env: str = CARTPOLE
 
@@ -85,12 +85,12 @@ ROWS: dict[str, Row] = {
         title="Recurrent PPO", agent="recurrent", peers=(CONTRIB,),
         envs=128, rollout=32, epochs=2, batch=1024, weights=4 * WIDTH + 6 * WIDTH * WIDTH + 2 * WIDTH * 3,
     ),
-    "cartpole_ppo": _zoo_race("ppo", CARTPOLE, 475, judge_every=0.025, runs=5),
-    "cartpole_dqn": _zoo_race("dqn", CARTPOLE, 475, judge_every=0.025, runs=5),
+    "cartpole_ppo": _zoo_race("ppo", CARTPOLE, 475, judge_every=0.025, runs=3),
+    "cartpole_dqn": _zoo_race("dqn", CARTPOLE, 475, judge_every=0.025, runs=3),
     "scheduling": Race(
         title="PPO on scheduling `medium`", agent="ppo", peers=(CONTRIB,), env=SCHEDULING, preset="env=scheduling",
         score=None, episodes=512, judge_every=0.01, seconds=300, peer_runs=1,
     ),
-    "lunarlander_ppo": _zoo_race("ppo", LUNAR_LANDER, 200, judge_every=0.05, runs=3),
-    "lunarlander_dqn": _zoo_race("dqn", LUNAR_LANDER, 200, judge_every=0.05, runs=3),
+    "lunarlander_ppo": _zoo_race("ppo", LUNAR_LANDER, 200, judge_every=0.05, runs=1),
+    "lunarlander_dqn": _zoo_race("dqn", LUNAR_LANDER, 200, judge_every=0.05, runs=1),
 }  # fmt: skip

@@ -79,7 +79,16 @@ def _follow(job: Job, events: Iterator[dict[str, Any]]) -> Run:
             watch.judged(metrics["validation/return"], began, event["time"])
             run.rule = metrics["validation/best_rule"]
         previous = event if metrics else previous
-        lacks_rule = run.rule is not None and run.seconds_to(run.rule) is None and run.seconds < job.seconds
-        if (watch.is_over and not lacks_rule) or (isinstance(job.row, Start) and run.first_update):
+        if _has_enough(watch):
             break
     return run
+
+
+def _has_enough(watch: Stopwatch) -> bool:
+    job, run = watch.job, watch.run
+    if isinstance(job.row, Start):
+        return run.first_update is not None
+    if isinstance(job.row, Speed):
+        return watch.is_over
+    # A race also lasts until the tuned rule is passed.
+    return run.rule is not None and watch.is_over and (run.seconds >= job.seconds or bool(run.seconds_to(run.rule)))
