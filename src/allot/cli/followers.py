@@ -14,7 +14,7 @@ from allot.training.ranks import Ranks
 
 @contextmanager
 def followers(ranks: Ranks, config: dict[str, Any], saved: list[dict[str, Any]]) -> Iterator[None]:
-    """Start ranks 1 and up, each from its saved state if there is one. They end with the block, or with this process."""
+    """Start ranks 1 and up, each from its saved state if any. They end with the block, or with this process."""
     with TemporaryDirectory() as folder:
         processes = [
             subprocess.Popen(

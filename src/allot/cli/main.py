@@ -1,5 +1,7 @@
 """The `allot` command: picks the subcommand, hands it its config, and turns mistakes into one message."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -15,6 +17,9 @@ HELP = {"-h", "--help"}
 
 def main(arguments: Sequence[str] | None = None) -> None:
     command, *overrides = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    # Imports make a million objects that live to the end. Sifting them for garbage would take over a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         run(command, overrides)
     except UserError as error:

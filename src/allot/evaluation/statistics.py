@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 Interval = tuple[float, float]
 
@@ -21,6 +20,8 @@ class Difference(NamedTuple):
 
 def paired_difference(ours: np.ndarray, theirs: np.ndarray, confidence: float = 0.95) -> Difference:
     """The mean of ours − theirs over the same instances, with Student's t interval."""
+    from scipy.special import stdtrit  # slow to import, and `allot solve` compares nothing
+
     differences, count = ours - theirs, len(ours)
     mean = float(differences.mean())
     if count < 2:
