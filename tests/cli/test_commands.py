@@ -146,7 +146,7 @@ assert not {{"lightning", "mlflow", "pandas", "matplotlib"}} & set(sys.modules)"
         ("solve policy=p input=a.csv out=a.csv", "must be different files"),
         ("sync run=.", "not a run folder"),
         pytest.param(
-            "train hardware=gpu", "no CUDA", marks=pytest.mark.skipif(torch.cuda.is_available(), reason="has one")
+            "train hardware=gpu", "finds none", marks=pytest.mark.skipif(torch.cuda.is_available(), reason="has one")
         ),
     ],
 )
