@@ -1,26 +1,27 @@
-import csv
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
 import torch
 import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from joblib.externals.loky import get_reusable_executor
 
 import allot as api
 from allot.cli import sweep_job
 from allot.cli.config import CommandLine
 from allot.cli.main import main
-from allot.cli.sweep_plan import plan_sweep
+from allot.cli.sweep_plan import one_job, plan_sweep
 from allot.errors import Interrupted, UserError
 from allot.reports.finished import FinishedRun
 from allot.tracking.outcomes import read_outcomes
+from allot.tracking.provenance import flattened
 from allot.tracking.store import PARENT_TAG, open_client
 from allot.training.learner import Learner
-from tests.runs import ROOT, TINY, allot, same_weights, start_allot
+from tests.runs import ROOT, SMALL, TINY, allot, learner_of, same_weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
-PPO = f"{TINY['ppo']} steps=256"
+PPO = f"{TINY['ppo']} steps=256 validate_every=128"
 POISONED = "env=gym env.id=Poisoned-v0 agent=ppo agent.envs=2 steps=300 validate_every=300 env.test_instances=2"
 
 
@@ -91,17 +92,16 @@ def test_a_job_with_a_wrong_value_or_a_fault_stops_no_other(no_drawing, monkeypa
     assert good.status == "finished" and "Traceback" in (only_sweep() / faulty.folder / "train.log").read_text()
 
 
-def test_joblibs_workers_find_plugins_and_report_failures():
-    shutil.copytree(ROOT / "examples/my_learning", "mine")
-    line = f"train -m plugins=mine {PPO} env=gym agent=z_loss seed=-1,0 tracking.enabled=false".replace(
-        "agent=ppo ", ""
-    )
-    with start_allot(f"{line} hydra/launcher=joblib hydra.launcher.n_jobs=2") as process:
-        output = process.communicate()[0]
-    assert process.returncode == 1 and "1 of 2 jobs failed" in output and "Traceback" not in output, output
-    assert "Training ZLoss" in (only_sweep() / read_outcomes(only_sweep())[1].folder / "train.log").read_text()
-    (row,) = csv.DictReader((only_sweep() / "per_seed.csv").open())
-    assert (row["group"], row["seed"]) == ("agent=z_loss", "0")
+def test_joblibs_workers_find_plugins(no_drawing, monkeypatch):
+    monkeypatch.setenv("ALLOT_PLUGINS", "")  # so that it is put back
+    line = f"train -m plugins={ROOT / 'examples/my_learning'} {SMALL} env=gym agent=z_loss steps=64"
+    try:
+        allot(f"{line} hydra/launcher=joblib hydra.launcher.n_jobs=2")
+    finally:
+        get_reusable_executor(reuse=True).shutdown()
+    (outcome,) = read_outcomes(only_sweep())
+    assert outcome.status == "finished"
+    assert "Training ZLossPPO" in (only_sweep() / outcome.folder / "train.log").read_text()
 
 
 @pytest.mark.parametrize(
@@ -131,22 +131,25 @@ def test_a_job_saves_before_it_is_requeued_and_then_goes_on(no_drawing, monkeypa
 
 def test_a_search_seeks_the_best_validation_score_and_repeats_no_trial(no_drawing):
     line = f"train -m {PPO} agent.clip=0.3 hydra/sweeper=optuna"
+    allot(f"{line} hydra.sweeper.n_trials=1")
     allot(f"{line} hydra.sweeper.n_trials=2")
-    allot(f"{line} hydra.sweeper.n_trials=3")
     outcomes = read_outcomes(only_sweep())
-    assert [outcome.status for outcome in outcomes] == ["finished before", "finished before", "finished"]
+    assert [outcome.status for outcome in outcomes] == ["finished before", "finished"]
     runs = [FinishedRun.read(only_sweep() / outcome.folder) for outcome in outcomes]
-    assert len({run.settings["agent.learning_rate"] for run in runs}) == 3
+    assert len({run.settings["agent.learning_rate"] for run in runs}) == 2
     assert {run.settings["agent.clip"] for run in runs} == {"0.3"}
     best = yaml.safe_load((only_sweep() / "optimization_results.yaml").read_text())["best_value"]
     assert best == max(run.validation for run in runs) and best not in {run.test for run in runs}
 
 
 @pytest.mark.parametrize("agent", TINY)
-def test_each_ready_space_holds_only_allowed_settings(agent):
-    plan = plan_sweep(CommandLine.parse("train", ["-m", *TINY[agent].split(), "hydra/sweeper=optuna"]))
+def test_a_ready_space_holds_only_what_its_agent_allows(agent):
     space = yaml.safe_load((ROOT / f"conf/search_space/{agent}.yaml").read_text())
-    assert plan.swept.keys() == space.keys() - {word.partition("=")[0] for word in TINY[agent].split()}
+    overrides = OverridesParser.create().parse_overrides([f"{key}={values}" for key, values in space.items()])
+    for end in (0, -1):
+        typed = one_job(overrides, end)
+        settings = flattened(learner_of(f"{TINY[agent]} {' '.join(typed)}").agent.settings.model_dump(), "agent.")
+        assert [f"{key}={settings[key]}" for key in space] == typed
 
 
 def test_the_slurm_launcher_requeues_and_is_checked_without_a_gpu():

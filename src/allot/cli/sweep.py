@@ -76,8 +76,10 @@ def _launch(plan: SweepPlan) -> str | None:
     swept_keys = tuple(plan.swept)
     try:
         plan.line.run(lambda config: run_job(swept_keys, config))
+    except UserError as error:  # a config that only some jobs could not compose
+        return str(error)
     except (RuntimeError, ValueError) as error:
-        return f"The launcher gave up: {' '.join(str(error).split())} {GO_ON}"
+        return f"The launcher gave up. {GO_ON}\n{str(error).strip()}"
     return None
 
 
@@ -117,9 +119,9 @@ def _conclude(plan: SweepPlan, journal: Journal, breakdown: str | None) -> None:
         print("Every job had finished before. To train them afresh, give a new run_dir=.")
     failures = [f"{outcome}: {outcome.error}" for outcome in outcomes if outcome.error]
     if failures:
-        raise UserError("\n".join([f"{len(failures)} of {len(outcomes)} jobs failed.", *failures]))
-    if breakdown:
-        raise UserError(breakdown)
+        failures.insert(0, f"{len(failures)} of {len(outcomes)} jobs failed.")
+    if failures or breakdown:
+        raise UserError("\n".join(filter(None, [*failures, breakdown])))
 
 
 def _announce_best(best: Outcome, journal: Journal) -> None:

@@ -20,7 +20,7 @@ from omegaconf import DictConfig
 
 from allot.cli.config import plain_values
 from allot.cli.train import build_learner, run_config, train_in
-from allot.errors import UserError
+from allot.errors import Interrupted, UserError
 from allot.reports.finished import FinishedRun, is_finished
 from allot.tracking.journal import Journal
 from allot.tracking.outcomes import Outcome
@@ -138,6 +138,8 @@ def _saving_before_requeue() -> Iterator[None]:
     signal.signal(signal.SIGUSR2, on_warning)
     try:
         yield
+    except Interrupted as interruption:
+        raise SystemExit(interruption.exit_code) from None  # a pre-emption deserves no traceback
     finally:
         signal.signal(signal.SIGUSR2, requeue)
         if warned:

@@ -37,7 +37,7 @@ class SweepPlan:
 def plan_sweep(line: CommandLine) -> SweepPlan:
     overrides = _parsed(line)
     _refuse_missing_extras(overrides)
-    first_job = config, hydra = line.replaced(_one_job(overrides, 0)).compose()
+    first_job = config, hydra = line.replaced(one_job(overrides, 0)).compose()
     _refuse_unknown_choices(line, overrides)
     if hydra.launcher.get("n_jobs") == 0:
         raise UserError(
@@ -46,12 +46,12 @@ def plan_sweep(line: CommandLine) -> SweepPlan:
     if is_search := "n_trials" in hydra.sweeper:
         line = line.extended(search_overrides(config, hydra, overrides))
         overrides = _parsed(line)
-        first_job = line.replaced(_one_job(overrides, 0)).compose()
+        first_job = line.replaced(one_job(overrides, 0)).compose()
     else:
         _refuse_endless_grid(overrides)
     # The first and the last job differ in every swept value, so a mistake that both have lies in none of those.
     if (mistake := _mistake_in(*first_job)) and mistake == _mistake_in(
-        *line.replaced(_one_job(overrides, -1)).compose()
+        *line.replaced(one_job(overrides, -1)).compose()
     ):
         raise UserError(mistake)
 
@@ -88,7 +88,7 @@ def _values(override: Override) -> list[str]:
     return values
 
 
-def _one_job(overrides: Sequence[Override], at: int) -> list[str]:
+def one_job(overrides: Sequence[Override], at: int) -> list[str]:
     return [
         f"{each.get_key_element()}={_values(each)[at]}" if each.is_sweep_override() else str(each.input_line)
         for each in overrides

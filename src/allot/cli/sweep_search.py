@@ -1,5 +1,6 @@
 """What Hydra's Optuna sweeper is told: which keys to search, and to maximise what each job returns."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,11 +24,20 @@ def search_overrides(config: dict[str, Any], hydra: Any, overrides: Sequence[Ove
         raise UserError(f"Leave out {key}: {REFUSED[key]}.")
     for key in swept & {"seed", "env"}:
         raise UserError(f"A search would pick the luckiest {key}. Give one, and sweep over {key} after the search.")
+    _quieten_optuna()
     settings: dict[str, Any] = {"direction": "maximize", "max_failure_rate": 1.0}
     if hydra.sweeper.sampler.get("seed", 0) is None:
         settings["sampler.seed"] = config["seed"] % 2**32  # the same trials come again, and find their runs
     added = [f"hydra.sweeper.{key}={value}" for key, value in settings.items() if f"hydra.sweeper.{key}" not in typed]
     return added if swept or hydra.sweeper.params else added + _ready_space(config, hydra.runtime.choices.agent, typed)
+
+
+def _quieten_optuna() -> None:
+    """The sweep itself tells of each trial, and of why it failed."""
+    import optuna
+
+    optuna.logging.set_verbosity(logging.WARNING)
+    logging.getLogger("hydra_plugins.hydra_optuna_sweeper").setLevel(logging.ERROR)
 
 
 def _ready_space(config: dict[str, Any], agent: str, typed: set[str]) -> list[str]:

@@ -15,7 +15,7 @@ from allot.reports.finished import FinishedRun
 
 Key = TypeVar("Key", bound=Hashable)
 MOST_GROUPS_IN_PAIRS = 4  # with more, only the first is set against the others
-ENOUGH_SEEDS = 5
+FEW_SEEDS = 5
 UNEQUAL_STEPS = 1.1  # runs end with a whole iteration, so equal budgets give slightly unequal counts
 
 
@@ -129,8 +129,8 @@ def _on_seeds(groups: list[Group]) -> str | None:
     fewest = min(len(group.runs) for group in groups)
     if fewest == 1:
         return "A group with one seed has no interval, and its place may be luck."
-    if fewest < ENOUGH_SEEDS:
-        return f"With {fewest} seeds, bootstrap intervals are too narrow. Rely on them from {ENOUGH_SEEDS} seeds on."
+    if fewest < FEW_SEEDS:
+        return f"With {fewest} seeds, bootstrap intervals are much too narrow. Add seeds before you rely on them."
     return None
 
 

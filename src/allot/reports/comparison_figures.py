@@ -30,7 +30,7 @@ def draw_figures(comparison: Comparison) -> dict[str, Encodings]:
     """Only as many groups are drawn as there are colours: the best on validation."""
     groups = comparison.groups[: len(COLOURS)]
     curves = {f"curves_by_{clock}": _curves(comparison, groups, clock) for clock in CLOCKS}
-    return {"test_scores": _scores(comparison, groups), **curves}
+    return curves | {"test_scores": _scores(comparison, groups)}
 
 
 def _scores(comparison: Comparison, groups: list[Group]) -> Encodings:
@@ -45,7 +45,7 @@ def _scores(comparison: Comparison, groups: list[Group]) -> Encodings:
             axes.plot(value, row, "|", color=colour, ms=14, mew=2)
             axes.plot(group.each("test"), np.full(len(group.runs), row + 0.25), ".", color=colour, ms=4)
             rule = group.runs[0].rule_test
-            axes.vlines(rule, row - 0.5, row + 0.5, "grey", "--", lw=1, label=None if row else "best rule")
+            axes.vlines(rule, row - 0.5, row + 0.5, "grey", "--", lw=1, label="" if row else "best rule")
         axes.set_yticks(range(len(groups)), labels, fontsize=9)
         axes.set(ylim=(len(groups) - 0.5, -0.5), xlabel=f"{spoken(comparison.metric.name)} on test")
         axes.locator_params("x", nbins=4)
@@ -62,7 +62,7 @@ def _curves(comparison: Comparison, groups: list[Group], clock: str) -> Encoding
             axes.plot(times, interquartile_mean(scores), color=colour, marker=marker, ms=3, lw=1.3, label=label)
             axes.fill_between(times, *bootstrap_ends(scores), color=colour, alpha=0.2, lw=0)
         for number, rule in enumerate({group.runs[0].history.curve(BEST_RULE).values[-1] for group in groups}):
-            axes.axhline(rule, color="grey", linestyle="--", lw=1, label=None if number else "best rule")
+            axes.axhline(rule, color="grey", linestyle="--", lw=1, label="" if number else "best rule")
         label_axes(axes, clock, f"{spoken(metric.name)} on validation", metric.is_share)
         return _finished(axes)
 

@@ -1,4 +1,4 @@
-"""Tables for papers. They need the booktabs package."""
+"""Tables for papers. They need the packages booktabs and graphicx."""
 
 import re
 from collections.abc import Iterable
@@ -10,20 +10,26 @@ ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 )
+WIDEST_TABLE, WIDEST_NAME = 80, 36  # in characters; a wider table is shrunk to the page, and a wider name wrapped
 
 
 def latex_table(table: Table, notes: Iterable[str] = ()) -> str:
-    lines = [
-        r"\begin{table}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{_escaped(' '.join([table.caption, *notes]))}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}",
+    names, *figures = (max(map(len, column)) for column in zip(table.headings, *table.rows, strict=True))
+    is_wide = names + sum(width + 1 for width in figures) > WIDEST_TABLE
+    tabular = [
+        rf"\begin{{tabular}}{{{'p{17em}' if names > WIDEST_NAME else 'l'}{'r' * len(figures)}}}",
         r"\toprule",
         _line(table.headings),
         r"\midrule",
         *map(_line, table.rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}%",
+    ]
+    lines = [
+        r"\begin{table}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        *([r"\resizebox{\linewidth}{!}{%", *tabular, "}"] if is_wide else tabular),
+        rf"\caption{{{_escaped(' '.join([table.caption, *notes]))}}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
