@@ -26,8 +26,11 @@ POISONED = "env=gym env.id=Poisoned-v0 agent=ppo agent.envs=2 steps=300 validate
 
 
 @pytest.fixture
-def no_drawing(monkeypatch):
-    """Figures take most of a tiny job's time."""
+def quick_jobs(monkeypatch):
+    """Leave out what takes most of a tiny job's time and has no part in these tests."""
+    monkeypatch.setattr("allot.evaluation.rules._best_parameters", lambda problem, rule: rule.grid[0])
+    monkeypatch.setattr("gc.collect", lambda: 0)
+    monkeypatch.setattr("hydra.plugins.sweeper.Sweeper.validate_batch_is_legal", lambda *_: None)
     monkeypatch.setattr("allot.training.run.write_report", lambda *_, **__: None)
     monkeypatch.setattr("allot.reports.comparison_report.draw_figures", lambda _: {})
 
@@ -48,7 +51,7 @@ def signal_once(monkeypatch, number, seed, step):
     monkeypatch.setattr(Learner, "iterate", iterate_and_signal)
 
 
-def test_four_jobs_on_a_new_store_are_children_of_one_run_though_one_fails(no_drawing):
+def test_four_jobs_on_a_new_store_are_children_of_one_run_though_one_fails(quick_jobs):
     line = f"train -m {POISONED} env.kwargs.after=900,20,901,902 run_dir=sweep"
     with pytest.raises(UserError, match=r"^1 of 4 jobs failed.\njob 1 \(env.kwargs.after=20\): Training stopped"):
         allot(f"{line} tracking.enabled=true")
@@ -69,7 +72,7 @@ def test_four_jobs_on_a_new_store_are_children_of_one_run_though_one_fails(no_dr
     assert len(from_mlflow.groups) == 3 and "have not finished" in Path("again/comparison.html").read_text()
 
 
-def test_the_same_command_finishes_only_what_is_missing(no_drawing, monkeypatch, capsys):
+def test_the_same_command_finishes_only_what_is_missing(quick_jobs, monkeypatch, capsys):
     line = f"train -m {PPO} seed=0,1,2"
     signal_once(monkeypatch, signal.SIGTERM, seed=1, step=64)
     with pytest.raises(Interrupted):
@@ -83,7 +86,7 @@ def test_the_same_command_finishes_only_what_is_missing(no_drawing, monkeypatch,
     assert same_weights("alone/checkpoints/final.pt", only_sweep() / outcomes[1].folder / "checkpoints/final.pt")
 
 
-def test_a_job_with_a_wrong_value_or_a_fault_stops_no_other(no_drawing, monkeypatch):
+def test_a_job_with_a_wrong_value_or_a_fault_stops_no_other(quick_jobs, monkeypatch):
     iterate = Learner.iterate
     monkeypatch.setattr(Learner, "iterate", lambda learner: iterate(learner) if learner.settings.seed else 1 / 0)
     with pytest.raises(UserError, match=r"(?s)job 0 \(seed=-1\): seed=-1: .*job 1 \(seed=0\): ZeroDivisionError"):
@@ -92,7 +95,7 @@ def test_a_job_with_a_wrong_value_or_a_fault_stops_no_other(no_drawing, monkeypa
     assert good.status == "finished" and "Traceback" in (only_sweep() / faulty.folder / "train.log").read_text()
 
 
-def test_joblibs_workers_find_plugins(no_drawing, monkeypatch):
+def test_joblibs_workers_find_plugins(quick_jobs, monkeypatch):
     monkeypatch.setenv("ALLOT_PLUGINS", "")  # so that it is put back
     line = f"train -m plugins={ROOT / 'examples/my_learning'} {SMALL} env=gym agent=z_loss steps=64"
     try:
@@ -113,7 +116,7 @@ def test_jobs_share_the_cores_out(launcher, threads, monkeypatch):
     assert sweep_job.share_of_threads(4, launcher) == threads
 
 
-def test_a_job_saves_before_it_is_requeued_and_then_goes_on(no_drawing, monkeypatch, capsys):
+def test_a_job_saves_before_it_is_requeued_and_then_goes_on(quick_jobs, monkeypatch, capsys):
     def requeue(number, frame):  # as submitit's handler does
         (checkpoint,) = Path("runs").glob("*/*/checkpoints/resume.pt")
         raise SystemExit(torch.load(checkpoint)["learner"]["step"])
@@ -129,7 +132,7 @@ def test_a_job_saves_before_it_is_requeued_and_then_goes_on(no_drawing, monkeypa
     assert "goes on from step 192" in capsys.readouterr().out
 
 
-def test_a_search_seeks_the_best_validation_score_and_repeats_no_trial(no_drawing):
+def test_a_search_seeks_the_best_validation_score_and_repeats_no_trial(quick_jobs):
     line = f"train -m {PPO} agent.clip=0.3 hydra/sweeper=optuna"
     allot(f"{line} hydra.sweeper.n_trials=1")
     allot(f"{line} hydra.sweeper.n_trials=2")
