@@ -3,7 +3,10 @@ import torch
 
 from allot.agents.optimiser import Optimiser
 from allot.networks import fused
+from allot.networks.fused.dense import dense_stack
 from allot.networks.layers import MLP, Memory
+from allot.networks.packing import pack
+from tests.runs import TINY, learner_of
 
 
 def outputs_and_gradients(layer, *inputs):
@@ -38,10 +41,25 @@ def test_the_gru_agrees_with_torch(monkeypatch, steps):
     assert_same_as_torch(monkeypatch, Memory(5, 11), inputs, memory, torch.rand(steps, 9) < 0.3)
 
 
+def test_the_candidates_layers_agree_with_torch(monkeypatch):
+    learner = learner_of(TINY["ppo"])
+    network, packed = learner.agent.network, pack(learner.envs.observation, torch.device("cpu"))
+    torch.manual_seed(0)
+    torch.nn.init.normal_(network.candidates.score.weight)
+
+    def scores_and_gradients():
+        scores, value, _ = network(packed, network.empty_memory(8), torch.ones(1, 8, dtype=torch.bool))
+        return scores, *torch.autograd.grad(scores.logsumexp(1).sum() + value.sum(), list(network.parameters()))
+
+    ours = scores_and_gradients()
+    monkeypatch.setattr(fused, "applies_to", lambda values: False)
+    torch.testing.assert_close(ours, scores_and_gradients(), atol=1e-4, rtol=1e-4)
+
+
 @torch.no_grad()
 def test_tanh_is_close_everywhere():
     values = torch.cat([torch.linspace(-12, 12, 100_001), torch.tensor([-1e30, 1e30])])[:, None]
-    ours = fused.dense_stack(values, [torch.ones(1, 1), torch.zeros(1)], is_tanh=True)
+    ours = dense_stack(values, [torch.ones(1, 1), torch.zeros(1)], is_tanh=True)
     assert (ours - values.tanh()).abs().max() < 1e-6
 
 

@@ -6,6 +6,8 @@ from torch.nn.functional import huber_loss
 
 from allot.networks.packing import MASKED
 
+FEW_SLOTS = 16  # torch's softmax is five times quicker across lanes than along so short a row
+
 
 def chosen(values: Tensor, action: Tensor) -> Tensor:
     """values [B, K], action [B] -> [B]"""
@@ -16,9 +18,19 @@ def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     return values.dot(weights) / weights.sum().clamp(min=1)
 
 
+def log_softmax(scores: Tensor) -> Tensor:
+    """[B, K] -> [B, K]"""
+    return scores.T.log_softmax(0).T if scores.shape[1] < FEW_SLOTS else scores.log_softmax(1)
+
+
+def probabilities(log_policy: Tensor) -> Tensor:
+    """exp() gives the same, but is slow on masked slots. [B, K] -> [B, K]"""
+    return log_policy.T.softmax(0).T if log_policy.shape[1] < FEW_SLOTS else log_policy.softmax(1)
+
+
 def entropy(log_policy: Tensor) -> Tensor:
     """H = −Σ π log π. [B, K] -> [B]"""
-    return -(log_policy.softmax(1) * log_policy).sum(1)  # exp() gives the same, but is slow on masked slots
+    return -(probabilities(log_policy) * log_policy).sum(1)
 
 
 def legal_mean(scores: Tensor) -> Tensor:
@@ -30,7 +42,7 @@ def legal_mean(scores: Tensor) -> Tensor:
 def soft_maximum(q: Tensor, temperature: float) -> Tensor:
     """τ log Σ exp(Q / τ), which is max Q at τ = 0. [B, K] -> [B]"""
     best = q.amax(1)
-    return best - temperature * (q / temperature).log_softmax(1).amax(1) if temperature else best
+    return best - temperature * log_softmax(q / temperature).amax(1) if temperature else best
 
 
 def next_value(q: Tensor, choosing_q: Tensor, mask: Tensor, temperature: float = 0.0) -> Tensor:
@@ -41,8 +53,8 @@ def next_value(q: Tensor, choosing_q: Tensor, mask: Tensor, temperature: float =
     choosing_q = choosing_q.where(mask, MASKED)
     if not temperature:
         return chosen(q, choosing_q.argmax(1))
-    log_policy = (choosing_q / temperature).log_softmax(1)
-    return (log_policy.softmax(1) * (q - temperature * log_policy)).where(mask, 0.0).sum(1)
+    log_policy = log_softmax(choosing_q / temperature)
+    return (probabilities(log_policy) * (q - temperature * log_policy)).where(mask, 0.0).sum(1)
 
 
 def munchausen_bonus(q: Tensor, action: Tensor, temperature: float, weight: float) -> Tensor:

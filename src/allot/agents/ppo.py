@@ -9,7 +9,7 @@ from torch import Tensor
 
 from allot.agents.agent import GradientAgent, GradientSettings
 from allot.agents.experience import pick
-from allot.agents.losses import chosen, clipped_surrogate, entropy, weighted_mean
+from allot.agents.losses import chosen, clipped_surrogate, entropy, log_softmax, weighted_mean
 from allot.agents.returns import generalised_advantages
 from allot.agents.sampling import sample_actions
 from allot.agents.schedule import Schedule
@@ -87,13 +87,13 @@ class PPO(GradientAgent):
             deviation, mean = torch.std_mean(advantages[real])
             advantages = (advantages - mean) / (deviation + 1e-8)
         action = self.tensor(pick(experience.action, cells.ravel()))
-        log_policy = torch.cat([output.scores for output in self.outputs]).log_softmax(1)
+        log_policy = log_softmax(torch.cat([output.scores for output in self.outputs]))
         return Targets(action, chosen(log_policy, action), advantages, self.returns(returns), real.float())
 
     def loss(self, cells: np.ndarray, targets: Targets, progress: float) -> tuple[Tensor, dict[str, Tensor]]:
         settings, weight = self.settings, targets.weight
         output = self.network(*self.inputs(cells))
-        log_policy = output.scores.log_softmax(1)
+        log_policy = log_softmax(output.scores)
         log_ratio = chosen(log_policy, targets.action) - targets.log_probability
         policy_loss = clipped_surrogate(log_ratio, targets.advantage, weight, settings.clip)
         value_loss = weighted_mean((output.value - targets.value).square(), weight)

@@ -8,7 +8,7 @@ from pydantic import PositiveInt, model_validator
 
 from allot.agents.agent import GradientAgent, GradientSettings
 from allot.agents.experience import pick
-from allot.agents.losses import chosen, entropy, weighted_mean
+from allot.agents.losses import chosen, entropy, log_softmax, weighted_mean
 from allot.agents.returns import generalised_advantages, peer_baseline
 from allot.agents.sampling import sample_actions
 from allot.agents.schedule import Schedule
@@ -59,7 +59,7 @@ class Reinforce(GradientAgent):
         advantage, real = self.advantages(cells), ~pick(self.experience.closing, cells)
         if not self.network.memory_width:  # only a GRU needs its sequences whole
             cells, advantage, real = (array[real][None] for array in (cells, advantage, real))
-        log_policy = self.network(*self.inputs(cells)).scores.log_softmax(1)
+        log_policy = log_softmax(self.network(*self.inputs(cells)).scores)
         log_probability = chosen(log_policy, self.tensor(pick(self.experience.action, cells.ravel())))
         weights = self.tensor(real.ravel()).float()
         policy_loss = -weighted_mean(log_probability * self.tensor(advantage.ravel()), weights)

@@ -103,7 +103,7 @@ def build_learner(config: dict[str, Any], resuming: bool = False, rank: int = 0)
     if settings.start_from is not None and not resuming:
         _take_weights(network, settings.start_from, problem)
     ranks = Ranks(rank, settings.hardware.processes)
-    move_to_hardware(network, settings.hardware, rank)
+    move_to_hardware(network, settings.hardware, getattr(agent_settings, "batch", 0), rank)
     levels = Levels(problem.levels, problem.level, problem.can_randomise)
     curriculum = curriculum_class(curriculum_settings, levels, settings.schedule_steps)
     agent = agent_class(agent_settings, network, ranks.seed(settings.seed))

@@ -5,6 +5,7 @@ N legal candidates in a batch, T or L steps in time.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -82,6 +83,11 @@ def episode_dtype(metrics: tuple[str, ...]) -> np.dtype:
     return np.dtype(counts + [(name, "f8") for name in ("return", "score", *metrics)])
 
 
+def joined(episodes: Sequence[np.ndarray]) -> np.ndarray:
+    """Through their bytes: NumPy's own concatenation compares every field of every part first."""
+    return np.frombuffer(bytearray().join(part.tobytes() for part in episodes), episodes[0].dtype)
+
+
 class BatchEnv(ABC):
     """B environments that step together. The arrays it exposes are overwritten by the next step.
 
@@ -107,7 +113,7 @@ class BatchEnv(ABC):
 
     def finished(self) -> np.ndarray:
         """The episodes that ended since the last call."""
-        episodes, self._finished = np.concatenate([self._running[:0], *self._finished]), []
+        episodes, self._finished = joined([self._running[:0], *self._finished]), []
         return episodes
 
     def close(self) -> None:  # noqa: B027  (most environments hold nothing to release)

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from allot.networks import fused
+from allot.networks.fused.dense import dense_stack
+from allot.networks.fused.gru import GRUSequence
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
 
@@ -58,7 +60,7 @@ class MLP(nn.Sequential):
 
     def forward(self, inputs: Tensor) -> Tensor:
         if self._fusable and fused.applies_to(inputs):
-            return fused.dense_stack(inputs, self._fusable, self._is_tanh)
+            return dense_stack(inputs, self._fusable, self._is_tanh)
         return super().forward(inputs)
 
 
@@ -92,7 +94,7 @@ class Memory(nn.Module):
         cell, outputs = self.cell, []
         if fused.applies_to(inputs):
             from_inputs = torch.addmm(cell.bias_ih, inputs, cell.weight_ih.T).unflatten(0, first.shape)
-            return fused.GRUSequence.apply(from_inputs, memory, first, cell.weight_hh, cell.bias_hh).flatten(0, 1)
+            return GRUSequence.apply(from_inputs, memory, first, cell.weight_hh, cell.bias_hh).flatten(0, 1)
         for step_inputs, keep in zip(inputs.unflatten(0, first.shape), (~first).unsqueeze(2).float(), strict=True):
             memory = cell(step_inputs, memory * keep)
             outputs.append(memory)

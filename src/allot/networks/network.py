@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from allot.envs.interface import Spec
 from allot.errors import UserError
+from allot.networks import fused
+from allot.networks.fused.candidates import Embed, Score
 from allot.networks.layers import MLP, ImageEncoder, Memory, RunningMoments, linear
 from allot.networks.packing import MASKED, Packed
 from allot.settings import Settings
@@ -81,7 +83,16 @@ class CandidateHead(nn.Module):
         self.from_state = linear(state_width, width, 1.0)
         self.score = linear(width, 1, 0.01, bias=False)
 
+    def summarise(self, packed: Packed) -> tuple[Tensor, Tensor]:
+        """Each row after the first layer, and their mean for each lane."""
+        if fused.applies_to(packed.rows):
+            return Embed.apply(packed, self.embed.weight, self.embed.bias)
+        embedded = self.embed(packed.rows).relu_()
+        return embedded, packed.mean(embedded)
+
     def forward(self, packed: Packed, embedded: Tensor, state: Tensor) -> Tensor:
+        if fused.applies_to(embedded):
+            return Score.apply(packed, embedded, self.from_state(state), self.from_row.weight, self.score.weight)
         hidden = packed.spread(self.from_state(state)).addmm_(embedded, self.from_row.weight.T).relu_()
         return packed.unpack(hidden @ self.score.weight[0])
 
@@ -110,10 +121,7 @@ class Network(Scorer):
             context = self.normaliser(context)
         elif self.spec.image_peak != 1:
             context = context / self.spec.image_peak
-        embedded = summary = None
-        if self.candidates is not None:
-            embedded = self.candidates.embed(packed.rows).relu_()
-            summary = packed.mean(embedded)
+        embedded, summary = (None, None) if self.candidates is None else self.candidates.summarise(packed)
 
         if self.value_trunk is None:
             state, memory = self.trunk(context, summary, memory, first)

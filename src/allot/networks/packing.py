@@ -1,12 +1,11 @@
 """Observations with only their legal candidates' rows, so that a network's cost follows those and not K."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numba import njit
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from allot.envs.interface import Observation
 
@@ -30,11 +29,12 @@ class Packed(NamedTuple):
 
     def mean(self, rows: Tensor) -> Tensor:
         """[N, H] -> [B, H]"""
-        return _Sum.apply(rows, self) / self.offsets.diff().clamp_(min=1).unsqueeze(1)
+        sums = rows.new_zeros(len(self.mask), rows.shape[1]).index_add_(0, self.owners, rows)
+        return sums / self.offsets.diff().clamp_(min=1).unsqueeze(1)
 
     def spread(self, lanes: Tensor) -> Tensor:
         """[B, H] -> [N, H]"""
-        return _Spread.apply(lanes, self)
+        return lanes.index_select(0, self.owners)
 
     def unpack(self, scores: Tensor) -> Tensor:
         """[N] -> [B, K]"""
@@ -64,32 +64,3 @@ def _layout(mask: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray, np.nda
                 row += 1
         offsets[lane + 1] = row
     return owners, places, offsets
-
-
-# Summing a lane's rows and copying a lane to its rows are each other's gradient. Torch's own gradients
-# for the two calls take several times as long as the calls.
-def _sum_rows(rows: Tensor, packed: Packed) -> Tensor:
-    every_row = torch.arange(len(rows), device=rows.device)
-    return embedding_bag(every_row, rows.detach(), packed.offsets, mode="sum", include_last_offset=True)
-
-
-class _Sum(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor, packed: Packed) -> Tensor:
-        ctx.packed = packed
-        return _sum_rows(rows, packed)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient.index_select(0, ctx.packed.owners), None
-
-
-class _Spread(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, lanes: Tensor, packed: Packed) -> Tensor:
-        ctx.packed = packed
-        return lanes.index_select(0, packed.owners)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _sum_rows(gradient.contiguous(), ctx.packed), None

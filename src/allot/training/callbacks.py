@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from lightning.pytorch import Callback, LightningModule, Trainer
 
+from allot.envs.interface import joined
 from allot.errors import NotFiniteError
 from allot.evaluation.results import mean_metrics
 from allot.networks.policy import Policy, weights_of
@@ -45,7 +46,7 @@ class Metrics(IterationCallback):
             return
         (step, then), now = self._since, time.perf_counter()
         groups = {
-            "train": mean_metrics(np.concatenate(self._episodes)) if self._episodes else {},
+            "train": mean_metrics(joined(self._episodes)) if self._episodes else {},
             "update": iteration.figures,
             "curriculum": learner.curriculum.metrics() | {"phase": learner.curriculum.mix.phase},
             "speed": {"steps_per_second": (learner.step - step) / (now - then)},

@@ -7,11 +7,14 @@ from torch import nn
 
 from allot.agents.agent import Agent, GradientAgent
 from allot.curricula.curriculum import Curriculum
+from allot.envs.interface import joined
 from allot.errors import UserError
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
 from allot.training.ranks import ALONE, Ranks
 from allot.training.settings import RunSettings
+
+FEW_STEPS, SMALLEST_SHARE = 1000, 0.001  # callbacks hear of training at least so often
 
 
 class Iteration(NamedTuple):
@@ -50,6 +53,16 @@ class Learner:
         self.step += decisions
         self.curriculum.report(episodes, self.step)
         return Iteration(first_step, episodes, figures)
+
+    def advance(self) -> Iteration:
+        """One iteration, or several as one where each is so short that Lightning's loop would slow them."""
+        settings, iterations = self.settings, [self.iterate()]
+        least = min(settings.in_steps(SMALLEST_SHARE), FEW_STEPS)
+        while self.step // least == iterations[0].first_step // least and self.step < settings.steps:
+            iterations.append(self.iterate())
+        return Iteration(
+            iterations[0].first_step, joined([each.episodes for each in iterations]), iterations[-1].figures
+        )
 
     def _pool(self, decisions: int, episodes: np.ndarray) -> tuple[int, np.ndarray]:
         """Every rank keeps the same running statistics, the same clock and, from the same episodes, curriculum."""

@@ -22,7 +22,7 @@ class AgentModule(LightningModule):
         """An agent brings its own."""
 
     def training_step(self, _iteration: int) -> None:
-        self.last = self.learner.iterate()
+        self.last = self.learner.advance()
 
 
 class IterationCallback(Callback):

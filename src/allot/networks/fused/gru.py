@@ -1,69 +1,12 @@
-"""Quick forms of two layers for the CPU. Torch multiplies the matrices, and one compiled pass does all between them.
+"""A GRU along sequences, which forgets at each episode's start."""
 
-At Allot's sizes, torch's own layers spend most of their time on calls, on the graph of gradients and on tanh.
-They remain what a GPU and an export use, and what tests compare these with.
-"""
-
-from functools import reduce
 from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
-from numpy.polynomial import Polynomial
 from torch import Tensor
 
-ONE, HALF, ZERO = np.float32(1), np.float32(0.5), np.float32(0)
-TANH_EDGE = np.float32(8)
-# Lambert's continued fraction, tanh x = x / (1 + x² / (3 + x² / (5 + ...))), as two polynomials in x².
-_FRACTION = reduce(
-    lambda rest, odd: (odd * rest[0] + Polynomial([0, 1]) * rest[1], rest[0]), range(23, 0, -2), (Polynomial([25]), 1)
-)
-BELOW, ABOVE = (tuple((part.coef[::-1] / part.coef[0]).astype(np.float32)) for part in _FRACTION)
-
-compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", _nrt=False)
-
-
-def applies_to(values: Tensor) -> bool:
-    return values.is_cpu and values.dtype is torch.float32 and not torch.compiler.is_compiling()
-
-
-def dense_stack(inputs: Tensor, parameters: list[Tensor], is_tanh: bool) -> Tensor:
-    """Linear layers, each followed by tanh or ReLU. `parameters` holds each one's weight and then its bias."""
-    if torch.is_grad_enabled():
-        return _DenseStack.apply(inputs, is_tanh, *parameters)
-    return _activations(inputs, parameters, is_tanh)[-1]
-
-
-def _activations(inputs: Tensor, parameters: Any, is_tanh: bool) -> list[Tensor]:
-    layers = [inputs]
-    for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):
-        layers.append(layers[-1].mm(weight.T))
-        _activate(layers[-1].numpy(), bias.numpy(), is_tanh)
-    return layers
-
-
-class _DenseStack(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, inputs: Tensor, is_tanh: bool, *parameters: Tensor) -> Tensor:
-        layers, ctx.is_tanh = _activations(inputs, parameters, is_tanh), is_tanh
-        ctx.save_for_backward(*parameters[::2], *layers)
-        return layers[-1]
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        saved = ctx.saved_tensors
-        weights, layers = saved[: len(saved) // 2], saved[len(saved) // 2 :]
-        found: list[Tensor] = []
-        gradient, inner = gradient.contiguous(), torch.empty_like(layers[-1])  # the caller's must stay as it is
-        for depth in reversed(range(len(weights))):
-            of_bias = np.zeros(inner.shape[1], np.float32)
-            _through_activation(gradient.numpy(), layers[depth + 1].numpy(), ctx.is_tanh, inner.numpy(), of_bias)
-            found = [inner.T.mm(layers[depth]), torch.from_numpy(of_bias), *found]
-            if depth or ctx.needs_input_grad[0]:
-                gradient = inner.mm(weights[depth])
-                inner = torch.empty_like(gradient)
-        return gradient if ctx.needs_input_grad[0] else None, None, *found
+from allot.networks.fused.scalars import HALF, ONE, ZERO, compiled, tanh
 
 
 class GRUSequence(torch.autograd.Function):
@@ -96,38 +39,6 @@ class GRUSequence(torch.autograd.Function):
         return of_inputs, carried * ~first[0, :, None], None, flat.T.mm(before[:steps].flatten(0, 1)), flat.sum(0)
 
 
-@njit(inline="always")
-def _tanh(value: np.float32) -> np.float32:
-    """Within 1e-6. Unlike the library's, it is done for eight numbers at once."""
-    value = min(max(value, -TANH_EDGE), TANH_EDGE)
-    return value * _polynomial(ABOVE, value * value) / _polynomial(BELOW, value * value)
-
-
-@njit(inline="always")
-def _polynomial(c: Any, x: np.float32) -> np.float32:
-    return (((((c[0] * x + c[1]) * x + c[2]) * x + c[3]) * x + c[4]) * x + c[5]) * x + c[6]
-
-
-@compiled
-def _activate(values: np.ndarray, bias: np.ndarray, is_tanh: bool) -> None:
-    for row in range(len(values)):
-        for unit in range(len(bias)):
-            value = values[row, unit] + bias[unit]
-            values[row, unit] = _tanh(value) if is_tanh else max(value, ZERO)
-
-
-@compiled
-def _through_activation(
-    gradient: np.ndarray, outputs: np.ndarray, is_tanh: bool, inner: np.ndarray, of_bias: np.ndarray
-) -> None:
-    for row in range(len(gradient)):
-        for unit in range(len(of_bias)):
-            output = outputs[row, unit]
-            value = gradient[row, unit] * (ONE - output * output if is_tanh else ONE if output > 0 else ZERO)
-            inner[row, unit] = value
-            of_bias[unit] += value
-
-
 @compiled
 def _gru_step(
     step: int,
@@ -144,13 +55,13 @@ def _gru_step(
     for lane in range(len(from_memory)):
         own, outer, gate = from_memory[lane], from_inputs[step, lane], gates[step, lane]
         for unit in range(2 * width):
-            gate[unit] = HALF + HALF * _tanh(HALF * (outer[unit] + own[unit] + bias[unit]))
+            gate[unit] = HALF + HALF * tanh(HALF * (outer[unit] + own[unit] + bias[unit]))
         update, proposal, recalled = gate[width:], gate[2 * width :], gate[3 * width :]
         own, outer, own_bias = own[2 * width :], outer[2 * width :], bias[2 * width :]
         for unit in range(width):
             recalled[unit] = own[unit] + own_bias[unit]
         for unit in range(width):
-            proposal[unit] = _tanh(outer[unit] + gate[unit] * recalled[unit])
+            proposal[unit] = tanh(outer[unit] + gate[unit] * recalled[unit])
         old, new, carried = before[step, lane], after[step, lane], before[step + 1, lane]
         keep = ZERO if step + 1 < len(first) and first[step + 1, lane] else ONE
         for unit in range(width):
