@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.peers.launch import CORES, MODULES, launch, matrix_rate
-from benchmarks.peers.rows import ALLOT, COLD, ROWS, Race, Speed
+from benchmarks.peers.rows import ALLOT, COLD, DDP, ROWS, Race, Speed
 from benchmarks.peers.tables import goal_of, markdown
 from benchmarks.peers.timing import Job, Run
 
@@ -30,7 +30,7 @@ class Bench:
     def measure(self, name: str) -> None:
         """Each round gives every library one run, so that a change in the machine's pace hits all alike."""
         row, reuse = ROWS[name], set(self.options.reuse)
-        reuse |= {*row.peers} - {COLD} if "peers" in reuse else set()
+        reuse |= {*row.peers} - {COLD, DDP} if "peers" in reuse else set()
         runs = {library: each for library, each in self.saved(name).items() if reuse & {library, "all"}}
         wanted = {library: self.runs_wanted(name, library) for library in (*row.peers, ALLOT)}
         for seed in range(max(wanted.values())):

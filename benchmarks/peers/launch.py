@@ -8,12 +8,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.peers import with_allot
-from benchmarks.peers.rows import ALLOT, COLD, CONTRIB, IMPORTS, REJAX, SB3, SBX, TORCHRL
+from benchmarks.peers.rows import ALLOT, COLD, CONTRIB, DDP, IMPORTS, PLAIN_SB3, REJAX, SB3, SBX, TORCHRL
 from benchmarks.peers.timing import Job, Run
 
 ROOT = Path(__file__).parents[2]
 PEERS_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
-MODULES = {SB3: "with_sb3", CONTRIB: "with_sb3", SBX: "with_sb3", REJAX: "with_rejax", TORCHRL: "with_torchrl"}
+MODULES = dict.fromkeys((SB3, PLAIN_SB3, CONTRIB, SBX), "with_sb3") | {REJAX: "with_rejax", TORCHRL: "with_torchrl"}
 CORES = sorted(os.sched_getaffinity(0))
 MATRIX_RATE = """
 import time, torch
@@ -27,7 +27,7 @@ print(2 * len(matrix) ** 3 / min(seconds))
 
 
 def launch(job: Job, home: Path) -> Run:
-    if job.library in (ALLOT, COLD):
+    if job.library in (ALLOT, COLD, DDP):
         return with_allot.train(job, home)
     if job.library == IMPORTS:
         seconds = float(_last_line(sys.executable, "-c", "import lightning, mlflow, time; print(time.time())"))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 ALLOT, COLD, IMPORTS = "Allot", "Allot, nothing compiled yet", "Importing Lightning and MLflow"
 SB3, CONTRIB, SBX, REJAX, TORCHRL = "Stable-Baselines3", "sb3-contrib", "SBX", "rejax", "TorchRL"
+DDP, PLAIN_SB3 = "Allot, `hardware=ddp`", "Stable-Baselines3 on `make_vec_env`"
 CARTPOLE, LUNAR_LANDER, SCHEDULING = "CartPole-v1", "LunarLander-v3", "allot/Scheduling-v0"
 WIDTH = 64
 # For DQN, in steps. The replay is small for the sake of rejax, which slows down as it grows.
@@ -74,15 +75,15 @@ def _zoo_race(agent: str, env: str, score: float, judge_every: float, runs: int)
 ROWS: dict[str, Row] = {
     "start": Start(title="Command to first update", agent="dqn", peers=(IMPORTS, COLD), env=SCHEDULING),
     "ppo": Speed(
-        title="PPO", agent="ppo", peers=(SB3, SBX, REJAX, TORCHRL),
+        title="PPO", agent="ppo", peers=(DDP, PLAIN_SB3, SB3, SBX, REJAX, TORCHRL),
         envs=256, rollout=32, epochs=2, batch=2048, weights=_perceptron(2) + _perceptron(1),
     ),
     "dqn": Speed(
-        title="DQN", agent="dqn", peers=(SB3, SBX, REJAX, TORCHRL),
+        title="DQN", agent="dqn", peers=(PLAIN_SB3, SB3, SBX, REJAX, TORCHRL),
         envs=64, rollout=1, epochs=1, batch=256, weights=_perceptron(2),
     ),
     "recurrent": Speed(
-        title="Recurrent PPO", agent="recurrent", peers=(CONTRIB,),
+        title="Recurrent PPO", agent="recurrent", peers=(DDP, CONTRIB),
         envs=128, rollout=32, epochs=2, batch=1024, weights=4 * WIDTH + 6 * WIDTH * WIDTH + 2 * WIDTH * 3,
     ),
     "cartpole_ppo": _zoo_race("ppo", CARTPOLE, 475, judge_every=0.025, runs=3),

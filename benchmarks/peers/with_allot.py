@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from allot.tracking.journal import JOURNAL, read_events
-from benchmarks.peers.rows import COLD, LEARN_FROM, REPLAY, WIDTH, Race, Row, Speed, Start
+from benchmarks.peers.rows import COLD, DDP, LEARN_FROM, REPLAY, WIDTH, Race, Speed, Start
 from benchmarks.peers.timing import Job, Run, Stopwatch
 
 POLL_SECONDS = 0.25
@@ -19,18 +19,20 @@ EQUAL_WORK = {
     "recurrent": f"network.hidden=[{WIDTH}] network.gru={WIDTH} network.activation=tanh network.separate_value=false",
     "dqn": f"network.hidden=[{WIDTH},{WIDTH}] network.activation=relu network.layer_norm=false agent.updates=1 "
     f"agent.replay={REPLAY} agent.learn_from={LEARN_FROM} agent.n_step=1 agent.double=false "
-    "agent.munchausen=0 agent.temperature=0",
+    "agent.munchausen=0 agent.temperature=0 agent.dueling=none",
 }
 
 
-def overrides(row: Row) -> str:
+def overrides(job: Job) -> str:
+    row = job.row
     if isinstance(row, Speed):
+        hardware, share = ("ddp", 2) if job.library == DDP else ("auto", 1)  # two processes do half the work each
         agent = (
             "agent=dqn steps=2000000" if row.agent == "dqn" else f"agent=ppo steps=8000000 agent.epochs={row.epochs}"
         )
         return (
-            f"env=gym env.id={row.env} {agent} agent.envs={row.envs} agent.rollout={row.rollout} "
-            f"agent.batch={row.batch} {EQUAL_WORK[row.agent]} validate_every=1e9"  # no peer validates either
+            f"env=gym env.id={row.env} {agent} hardware={hardware} agent.envs={row.envs // share} agent.rollout={row.rollout} "
+            f"agent.batch={row.batch // share} {EQUAL_WORK[row.agent]} validate_every=1e9"  # no peer validates either
         )
     if isinstance(row, Race):
         judging = f"validate_every={row.judge_every} env.validation_instances={row.episodes}"
@@ -42,7 +44,7 @@ def train(job: Job, home: Path) -> Run:
     """`home` is the folder that the command runs in, which keeps MLflow's database from run to run."""
     with tempfile.TemporaryDirectory(dir=home) as scratch:
         folder = Path(scratch) / "run"
-        command = [str(Path(sys.executable).with_name("allot")), "train", *overrides(job.row).split()]
+        command = [str(Path(sys.executable).with_name("allot")), "train", *overrides(job).split()]
         environment = os.environ | ({"NUMBA_CACHE_DIR": scratch} if job.library == COLD else {})
         with subprocess.Popen(
             [*command, f"seed={job.seed}", f"run_dir={folder}"], cwd=home, env=environment, stdout=subprocess.DEVNULL

@@ -17,6 +17,7 @@ from benchmarks.peers.rows import (
     CARTPOLE,
     LEARN_FROM,
     LUNAR_LANDER,
+    PLAIN_SB3,
     REPLAY,
     SBX,
     SCHEDULING,
@@ -184,7 +185,8 @@ class Timer(BaseCallback):
 
 def equal_work(job: Job) -> Any:
     row, library = job.row, stable_baselines3
-    env = Batched(CartPoles(row.envs, job.seed))
+    is_plain = job.library == PLAIN_SB3
+    env = make_vec_env(row.env, row.envs, job.seed) if is_plain else Batched(CartPoles(row.envs, job.seed))
     network: dict[str, Any] = {"net_arch": [WIDTH, WIDTH]}
     shared = {"env": env, "batch_size": row.batch, "seed": job.seed, "policy_kwargs": network}
     if job.library == SBX:

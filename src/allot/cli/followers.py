@@ -26,7 +26,7 @@ def followers(ranks: Ranks, config: dict[str, Any], saved: list[dict[str, Any]])
         ]
         try:
             with ranks.meeting(Path(folder)):
-                ranks.from_leader([None, *((config, state) for state in saved or [None] * len(processes))])
+                ranks.from_leader([None, *((config, state) for state in saved or [{}] * len(processes))])
                 yield
         except RuntimeError as error:
             if "gloo" not in str(error).lower():
@@ -47,7 +47,7 @@ def follow(folder: Path, ranks: Ranks) -> None:
         from allot.training.module import fit
 
         config, saved = ranks.from_leader()
-        learner = build_learner(config, resuming=saved is not None, rank=ranks.own)
+        learner = build_learner(config, resuming=bool(saved), rank=ranks.own)
         if saved:
             learner.load_state_dict(saved)
         fit(learner, [Follow(learner)])

@@ -14,6 +14,9 @@ OTHERS = "For another Gymnasium environment's observations, use allot.networks.p
 
 def as_batch(given: Any, spec: Spec) -> tuple[Observation, bool]:
     """Also says whether it was a single observation. A bare array is a context in which every action is legal."""
+    context: Any
+    candidates: Any
+    mask: Any
     if isinstance(given, Observation):
         context, candidates, mask = given
     elif isinstance(given, Mapping):

@@ -148,13 +148,14 @@ def loops_for(simulator: Simulator, compiled: bool = True) -> Loops:
             if not batch.lanes[index].over:
                 moves[index] = rule(lane_of(batch.states, index), world, kind, parameters, batch.rngs[index, 1:])
 
+    loops: list[Any] = [restart, look, advance, consult]
     if not compiled or config.DISABLE_JIT:  # the generator's arithmetic wraps round on purpose
-        return Loops(*map(np.errstate(over="ignore"), (restart, look, advance, consult)))
+        return Loops(*map(np.errstate(over="ignore"), loops))
     # Numba watches only this file for changes, so the kernels' source goes into the name it caches under.
     digest = _source_digest(simulator)
-    for loop in (restart, look, advance, consult):
+    for loop in loops:
         loop.__qualname__ = f"{loop.__name__}_{digest}"
-    return Loops(*(njit(cache=True, nogil=True, **OPTIONS)(loop) for loop in (restart, look, advance, consult)))
+    return Loops(*(njit(cache=True, nogil=True, **OPTIONS)(loop) for loop in loops))
 
 
 def _source_digest(simulator: Simulator) -> str:

@@ -28,8 +28,8 @@ class Planner(ABC):
         """The moves [T, B] of each instance. Those past an episode's end are ignored."""
 
 
-# A policy is (observation, which lanes start an episode) -> slots.
-Act = Callable[[Observation, np.ndarray], np.ndarray] | Planner
+Decide = Callable[[Observation, np.ndarray], np.ndarray]  # (observation, which lanes start an episode) -> slots
+Act = Decide | Planner
 
 
 class Solved(NamedTuple):

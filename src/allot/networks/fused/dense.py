@@ -1,5 +1,6 @@
 """A stack of dense layers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 from allot.networks.fused.scalars import ONE, ZERO, compiled, tanh
 
 
-def dense_stack(inputs: Tensor, parameters: list[Tensor], is_tanh: bool) -> Tensor:
+def dense_stack(inputs: Tensor, parameters: Sequence[Tensor], is_tanh: bool) -> Tensor:
     """Linear layers, each followed by tanh or ReLU. `parameters` holds each one's weight and then its bias."""
     if torch.is_grad_enabled():
         return _DenseStack.apply(inputs, is_tanh, *parameters)
@@ -21,7 +22,7 @@ def weight_gradient(of_outputs: Tensor, inputs: Tensor) -> Tensor:
     return inputs.T.mm(of_outputs).T if inputs.shape[1] < of_outputs.shape[1] else of_outputs.T.mm(inputs)
 
 
-def _activations(inputs: Tensor, parameters: Any, is_tanh: bool) -> list[Tensor]:
+def _activations(inputs: Tensor, parameters: Sequence[Tensor], is_tanh: bool) -> list[Tensor]:
     layers = [inputs]
     for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):
         layers.append(layers[-1].mm(weight.T))

@@ -1,6 +1,5 @@
 """What the compiled passes are written with. All is in 32 bits, so that the processor does eight numbers at once."""
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,18 @@ from numpy.polynomial import Polynomial
 
 ONE, HALF, ZERO = np.float32(1), np.float32(0.5), np.float32(0)
 TANH_EDGE = np.float32(8)
-# Lambert's continued fraction, tanh x = x / (1 + x² / (3 + x² / (5 + ...))), as two polynomials in x².
-_FRACTION = reduce(
-    lambda rest, odd: (odd * rest[0] + Polynomial([0, 1]) * rest[1], rest[0]), range(23, 0, -2), (Polynomial([25]), 1)
-)
-BELOW, ABOVE = (tuple((part.coef[::-1] / part.coef[0]).astype(np.float32)) for part in _FRACTION)
-
 compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy", _nrt=False)
+
+
+def _lamberts_fraction() -> list[tuple[np.float32, ...]]:
+    """tanh x = x / (1 + x² / (3 + x² / (5 + ...))), as two polynomials in x² with the highest power first."""
+    above, below = Polynomial([1]), Polynomial([25])
+    for odd in range(23, 0, -2):
+        above, below = below, odd * below + Polynomial([0, 1]) * above
+    return [tuple((part.coef[::-1] / part.coef[0]).astype(np.float32)) for part in (above, below)]
+
+
+ABOVE, BELOW = _lamberts_fraction()
 
 
 @njit(inline="always")

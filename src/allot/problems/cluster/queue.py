@@ -5,6 +5,7 @@ and sums up the queued jobs below it. So it bounds their keys and says whether a
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -87,7 +88,7 @@ def first(state: State, order: int, parameters: np.ndarray, least_size: int = 1,
 @kernel
 def _bound(
     state: State, order: int, parameters: np.ndarray, least_size: int, most_size: int, index: int
-) -> tuple[float, int]:
+) -> tuple[float, Any]:
     """No job below the node comes before this key and number. At a leaf they are the job's own."""
     node, pool = state.tree[index], state.pool
     if node.largest < least_size or node.smallest > most_size or not may_go(pool, node.smallest, node.shortest):

@@ -10,12 +10,12 @@ from allot.envs.simulator import lane_of
 from allot.problems.inspection.layout import belief
 from allot.problems.inspection.maps import Maps
 from allot.problems.inspection.state import FAIL, PASS, PROBED, STOP
-from allot.problems.problem import Act
+from allot.problems.problem import Decide
 
 COLUMNS = ("wafer", "action", "x", "y", "belief")
 
 
-def advise(envs: SimulatedEpisodes, act: Act, maps: Maps, dies_wanted: int) -> Iterator[tuple[Any, ...]]:
+def advise(envs: SimulatedEpisodes, act: Decide, maps: Maps, dies_wanted: int) -> Iterator[tuple[Any, ...]]:
     """For a batch of one lot. The policy first relives the known results, so that its belief and memory hold them."""
     state = lane_of(envs.batch.states, 0)
     lot, wafer = state.lot, state.wafer

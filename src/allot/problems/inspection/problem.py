@@ -166,7 +166,7 @@ class Inspection(SimulatedProblem):
         draw(figure, state)
 
     def solve(self, act: Act) -> tuple[Plan, np.ndarray]:
-        assert self.maps is not None
+        assert self.maps is not None and callable(act)  # a wafer is never known in advance
         # The results are readings already, and the prices are the stated ones.
         exact = replace(self.simulation, world=self.world._replace(misses=0.0, false_alarms=0.0))
         rows: list[tuple[Any, ...]] = []

@@ -4,6 +4,8 @@ A variable says that a job starts on a GPU in a tick. Two more kinds follow from
 the end of a tick, and whether a GPU is then idle. The solver sees all arrivals, so its bound holds for any policy.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
@@ -34,7 +36,7 @@ def solve_all(ticking: Simulation, tickets: np.ndarray, seconds: float) -> Solve
     plans, bounds = np.full((max(map(_horizon, states)), len(states)), DEFER), np.zeros(len(states))
     for lane, state in enumerate(states):
         starts, bounds[lane] = _solve(state, rewards, seconds)
-        plans[starts["tick"], lane] = placement(state, starts["job"], starts["gpu"])
+        plans[starts["tick"], lane] = [placement(state, start["job"], start["gpu"]) for start in starts]
     envs.follow_plans(plans)
     return Solved(in_lane_order(envs), bounds)
 
@@ -63,14 +65,14 @@ def _solve(state: State, rewards: Rewards, seconds: float) -> tuple[np.ndarray, 
     for_each_job, for_each_gpu = (sparse.vstack([sparse.eye_array(ticks)] * count) for count in (len(due), gpus))
 
     # Columns: starts, pending[tick] and idle[gpu, tick].
-    blocks, lower, upper = zip(
+    constraints: list[tuple[list[Any], np.ndarray, float]] = [
         ([_spans(job, job + 1, len(due)), None, None], np.zeros(len(due)), 1),  # a job starts once
         ([_spans(tick, tick + 1, ticks), None, None], np.zeros(ticks), 1),  # one action in a tick
         ([running, None, None], np.zeros(gpu_ticks), 1),  # one job on a GPU
         ([started, for_each_job, None], may_wait.ravel(), np.inf),  # a job not yet started is pending
         ([kept_busy, -for_each_gpu, sparse.eye_array(gpu_ticks)], np.zeros(gpu_ticks), np.inf),  # then free is idle
-        strict=True,
-    )
+    ]
+    blocks, lower, upper = zip(*constraints, strict=True)
     limits = np.concatenate(lower), np.repeat(upper, [len(part) for part in lower])
     gains = np.concatenate([starts["gain"], np.zeros(ticks), np.full(gpu_ticks, rewards.idle)])
     result = milp(

@@ -1,5 +1,6 @@
 """A Gantt chart of an episode so far."""
 
+import numpy as np
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 
@@ -16,12 +17,16 @@ def draw(figure: FigureBase, state: State) -> None:
         ends = pool.tick if status == RUNNING else shown["end"] + 1
         axes.barh(shown["gpu"], ends - shown["start"], 0.7, shown["start"], color=colour, edgecolor="white")
     never_placed = jobs[(jobs["status"] == MISSED) & (jobs["gpu"] == FREE)]
-    axes.plot(never_placed["end"] + 1, [pool.gpus] * len(never_placed), "x", color=COLOURS[MISSED][1])
+    ticks = np.sort(never_placed["end"]) + 1
+    first, count = ticks.searchsorted(ticks), np.bincount(ticks)[ticks]
+    places = (np.arange(len(ticks)) - first + 0.5) / count - 0.5  # jobs missed at one tick stand one above another
+    axes.plot(ticks, pool.gpus + 0.8 * places, "x", color=COLOURS[MISSED][1])
 
     labels = [f"{gpu.vram:g} GB, {gpu.speed:g}×" for gpu in state.gpus[: pool.gpus]] + ["never placed"]
     rows = range(pool.gpus, -1, -(pool.gpus // 16 + 1))
     axes.set_yticks(rows, [labels[row] for row in rows])
     axes.set(xlabel="tick", xlim=(0, 1.01 * max(pool.tick, 10)), ylim=(pool.gpus + 0.5, -0.5))
     axes.set_title(f"{pool.completed} completed, {pool.missed} missed, {pool.pending} pending", loc="left", fontsize=10)
-    handles = [Patch(color=colour, label=label) for label, colour in COLOURS.values()]
+    present = (entry for status, entry in COLOURS.items() if status in jobs["status"])
+    handles = [Patch(color=colour, label=label) for label, colour in present]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
