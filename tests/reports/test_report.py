@@ -24,7 +24,7 @@ from allot.reports.forest import forest
 from allot.reports.history import History
 from tests.runs import TINY, allot
 
-HOSTILE = "<img src=x id=hostile><script>alert(1)</script>$\\frac{$" + "W" * 80
+HOSTILE = "a_b<img src=x id=hostile><script>alert(1)</script>$\\frac{$" + "W" * 80
 WAIT = Metric("wait", higher_is_better=False)
 CHROMIUM = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
 CHROMIUM += " --disable-component-update --disable-sync --dump-dom"

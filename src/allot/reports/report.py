@@ -43,9 +43,10 @@ def write_report(problem: Problem, policy: Policy, results: Results, folder: Pat
 
 def _facts(problem: Problem, policy: Policy, run: Path | None) -> list[str]:
     """Files go by their names alone: a report gets passed round."""
+    level = "mixed" if problem.level is None else problem.levels[problem.level]
     facts: dict[str, Any] = {
         "environment": getattr(problem.settings, "id", None),
-        "level": getattr(problem.settings, "level", None),
+        "level": level if problem.data is None and len(problem.levels) > 1 else None,
         "data": problem.data and problem.data.name,
         "run": run and run.resolve().name,
         "policy of step": f"{policy.step:,}",
