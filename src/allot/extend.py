@@ -5,9 +5,9 @@ from allot.envs.kernels import ILLEGAL, Record, Rng, between, integer, kernel, n
 from allot.envs.simulator import Simulator
 from allot.errors import UserError
 from allot.problems.custom import CustomProblem
+from allot.problems.custom_file import read_numbers
 from allot.problems.problem import Metric, Rule
 from allot.problems.splits import LevelledSettings, ProblemSettings
-from allot.readers.number_rows import read_numbers
 
 __all__ = [
     "ILLEGAL",

@@ -25,6 +25,6 @@ def main(config: dict[str, Any]) -> None:
     checker = Checker(problem, settings.most_steps)
     finished = checker.check_uncompiled(settings.python_seconds)
     cut_short = "" if finished else " Raise python_seconds to play every episode to its end."
-    print(f"Uncompiled: no index was out of range in {checker.steps:,} steps.{cut_short}")
+    print(f"No index was out of range in {checker.steps:,} uncompiled steps.{cut_short}")
     episodes = checker.check_compiled(settings.instances)
-    print(f"Compiled: no mistake in {episodes:,} episodes of env={problem.settings.name}.")
+    print(f"There was no mistake in {episodes:,} episodes of env={problem.settings.name}.")
