@@ -173,6 +173,8 @@ def test_the_slurm_launcher_requeues_and_is_checked_without_a_gpu():
         ("-m hydra/sweeper=optuna hydra.sweeper.direction=minimize", "Leave out hydra.sweeper.direction"),
         ("-m hydra/launcher=jobib", "Did you mean joblib"),
         ("-m hydra/launcher=joblib hydra.launcher.n_jobs=0", "n_jobs=0"),
+        ("-m hydra/launcher=basic,joblib", "Give it one value"),
+        ("-m seed=0,1 --cfg job", "Leave out -m"),
         ("hydra/launcher=joblib", "only to a sweep"),
     ],
 )

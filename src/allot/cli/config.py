@@ -97,7 +97,9 @@ def launch(command: str, arguments: Sequence[str], job: Callable[[Any], object])
 
     line, mistakes = CommandLine.parse(command, arguments), list[str]()
     several, only_shown = line.options.multirun, line.options.cfg or line.options.info
-    if several and command == "train" and not only_shown and not any(word.startswith("resume=") for word in arguments):
+    if several and only_shown:
+        raise UserError("--cfg and --info show one job. Leave out -m, and give each key one value.")
+    if several and command == "train" and not any(word.startswith("resume=") for word in arguments):
         from allot.cli.sweep import sweep
 
         return sweep(line)

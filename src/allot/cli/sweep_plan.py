@@ -36,7 +36,7 @@ class SweepPlan:
 
 def plan_sweep(line: CommandLine) -> SweepPlan:
     overrides = _parsed(line)
-    _refuse_missing_extras(overrides)
+    _check_hydras_own(overrides)
     first_job = config, hydra = line.replaced(one_job(overrides, 0)).compose()
     _refuse_unknown_choices(line, overrides)
     if hydra.launcher.get("n_jobs") == 0:
@@ -95,8 +95,10 @@ def one_job(overrides: Sequence[Override], at: int) -> list[str]:
     ]
 
 
-def _refuse_missing_extras(overrides: Sequence[Override]) -> None:
+def _check_hydras_own(overrides: Sequence[Override]) -> None:
     for override in overrides:
+        if override.is_hydra_override() and override.is_sweep_override():
+            raise UserError(f"{override.key_or_group} is for the whole sweep. Give it one value.")
         if override.key_or_group in ("hydra/launcher", "hydra/sweeper"):
             extra = EXTRAS.get(override.get_value_string())
             if extra and not find_spec(extra):
