@@ -31,8 +31,9 @@ def overrides(job: Job) -> str:
             "agent=dqn steps=2000000" if row.agent == "dqn" else f"agent=ppo steps=8000000 agent.epochs={row.epochs}"
         )
         return (
-            f"env=gym env.id={row.env} {agent} hardware={hardware} agent.envs={row.envs // share} agent.rollout={row.rollout} "
-            f"agent.batch={row.batch // share} {EQUAL_WORK[row.agent]} validate_every=1e9"  # no peer validates either
+            f"env=gym env.id={row.env} {agent} hardware={hardware} agent.envs={row.envs // share} "
+            f"agent.rollout={row.rollout} agent.batch={row.batch // share} {EQUAL_WORK[row.agent]} "
+            "validate_every=1e9"  # no peer validates either
         )
     if isinstance(row, Race):
         judging = f"validate_every={row.judge_every} env.validation_instances={row.episodes}"
