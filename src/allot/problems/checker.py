@@ -150,9 +150,9 @@ def _restarted(envs: SimulatedEpisodes, tickets: np.ndarray) -> SimulatedEpisode
 
 
 def _some_parameters(rule: Rule) -> tuple[float, ...]:
-    """Without playing, which fitting a rule would need."""
+    """Those that a problem would fit are zero: fitting plays the simulator, which is not yet to be trusted."""
     row = tuple(axis[len(axis) // 2] for axis in rule.axes) or rule.grid[0]
-    return row or (0.0,) * len(rule.parameter_names)
+    return (*row, *[0.0] * (len(rule.parameter_names) - len(row)))
 
 
 def _first_not_finite(rows: np.ndarray) -> int:
