@@ -202,7 +202,7 @@ needs_public_logs = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public l
 def test_public_logs_have_the_known_number_of_usable_jobs(name, changes, usable):
     log = read_log(PUBLIC / name, settings(**changes))
     assert len(log.ids) == usable
-    assert f"no time limit for all {usable:,} jobs" in log.notes[0]
+    assert f"no time limit for any of its {usable:,} jobs" in log.notes[0]
 
 
 @needs_public_logs

@@ -158,7 +158,7 @@ def _missing_limits(limit: np.ndarray) -> list[str]:
     missing = ~(limit > 0)
     if not missing.any():
         return []
-    which = f"all {counted(len(limit), 'job')}" if missing.all() else f"{missing.sum():,} of {len(limit):,} jobs"
+    which = f"any of its {counted(len(limit), 'job')}" if missing.all() else f"{missing.sum():,} of {len(limit):,} jobs"
     return [
         f"The log gives no time limit for {which}, so the true run time stands in as the estimate. No real "
         "scheduler knows it: this flatters the policy, backfilling and every rule that uses estimates."

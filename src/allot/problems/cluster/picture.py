@@ -33,7 +33,7 @@ def draw(figure: FigureBase, state: State) -> None:
     waits.set_yscale("symlog", linthresh=0.1)
     waits.set_yticks([0, 0.1, 1, 10, 100], ["0", "0.1", "1", "10", "100"])
     waits.set(ylabel="wait (h)", ylim=(-0.03, max(300, 2 * waited.max(initial=0))), xlim=(0, hours[-1]))
-    waits.set_xlabel("hours; a dot is a job at its submit time, with its size as the area")
+    waits.set_xlabel("hours (a dot is a job as submitted, drawn by size)")
 
 
 def _total_by(times: np.ndarray, events: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:

@@ -64,7 +64,7 @@ class Cluster(SimulatedProblem):
             tables = _rows_of(log), self.windows.rows
         self.notes += (
             f"Waits are in seconds. Of the pool of {capacity:,}, a single job takes 1, a small one up to an eighth, "
-            "a medium one up to half, and a large one more. Each figure is a mean over windows.",
+            "a medium one up to half, and a large one more.",
         )
 
         by_slowdown = settings.objective == "bounded_slowdown"

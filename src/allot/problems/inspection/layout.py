@@ -85,7 +85,7 @@ def _locate(state: State, tile: Record, row: int, column: int) -> None:
     tile.exposure, tile.rim = exposure, rim
     band = len(SECTORS) - 1
     if exposure < 0.1:
-        band = (tile.radius > BAND_RADII[0]) + (tile.radius > BAND_RADII[1]) + (tile.radius > BAND_RADII[2])
+        band = int(tile.radius > BAND_RADII[0]) + (tile.radius > BAND_RADII[1]) + (tile.radius > BAND_RADII[2])
     sector = int((math.atan2(tile.y, tile.x) / (2 * math.pi) + 0.5) * SECTORS[band]) % SECTORS[band] if band > 1 else 0
     tile.region = FIRST_REGION[band] + sector
     state.regions[tile.region].band = band

@@ -166,6 +166,8 @@ class Inspection(SimulatedProblem):
         draw(figure, state)
 
     def solve(self, act: Act) -> tuple[Plan, np.ndarray]:
+        from allot.problems.inspection.picture import draw_advice  # Matplotlib is slow to import
+
         assert self.maps is not None and callable(act)  # a wafer is never known in advance
         # The results are readings already, and the prices are the stated ones.
         exact = replace(self.simulation, world=self.world._replace(misses=0.0, false_alarms=0.0))
@@ -174,7 +176,7 @@ class Inspection(SimulatedProblem):
         tickets["randomised"] = False
         for ticket in tickets[:, None]:
             rows += advice.advise(SimulatedEpisodes(exact, ticket), act, self.maps, self.settings.next_dies)
-        return Plan(advice.COLUMNS, rows), np.zeros(0)
+        return Plan(advice.COLUMNS, rows, partial(draw_advice, maps=self.maps, advice=rows)), np.zeros(0)
 
 
 def _read_maps(path: Path, settings: InspectionSettings) -> Maps:
