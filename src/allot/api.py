@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from allot import plugins as _plugins
 from allot.errors import UserError
 from allot.plugins import Folders
-from allot.problems.registration import register
+from allot.problems.registration import add_plugins
 from allot.problems.registry import overlay
 from allot.settings import CONF
 
@@ -26,12 +25,6 @@ if TYPE_CHECKING:
     from allot.reports.comparison import Comparison
 
 Keys = Mapping[str, Any] | None
-
-
-def add_plugins(folders: Folders) -> None:
-    """Make the problems, agents and networks in a folder known, also to Gymnasium. `plugins=` does the same."""
-    _plugins.add(folders)
-    register()
 
 
 def train(keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Run":

@@ -172,7 +172,8 @@ def test_a_log_in_which_nothing_waits_is_not_trained_on(in_tmp):
 
 def test_from_a_log_to_a_verdict_and_a_plan(in_tmp, capsys):
     write_log(300, gap=100)
-    allot(f"train {TINY['dqn']} env=cluster env.data=log.csv env.capacity=8 env.episode_jobs=16 run_dir=run")
+    log = "env.data=log.csv env.capacity=8 env.episode_jobs=16 env.test_jobs=64"
+    allot(f"train {TINY['dqn']} env=cluster {log} run_dir=run")
     results = json.loads(Path("run/results.json").read_text())
     assert (results["metric"], results["higher_is_better"]) == ("bounded_slowdown", False)
     assert "run time" in results["notes"][0] and "unbroken replay" in results["verdict"]
@@ -185,3 +186,10 @@ def test_from_a_log_to_a_verdict_and_a_plan(in_tmp, capsys):
     assert all(float(row["start"]) - float(row["submit"]) == float(row["wait"]) >= 0 for row in plan)
     with pytest.raises(UserError, match="future"):
         allot("solve policy=run input=log.csv search=8")
+    with pytest.raises(UserError, match="jobs that the run has seen"):
+        allot("evaluate policy=run env.test_jobs=65")
+
+    write_log(20, gap=100)  # fewer jobs than the run's test had
+    allot("evaluate policy=run env.data=log.csv out=next")
+    results = json.loads(Path("next/results.json").read_text())
+    assert results["unbroken"]["fcfs"]["steps"] >= 20 and "never sees" not in str(results["notes"])

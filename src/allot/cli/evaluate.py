@@ -17,10 +17,11 @@ from allot.problems.problem import Problem
 from allot.reports.report import write_report
 from allot.settings import Settings
 from allot.tracking.journal import JOURNAL, PROGRESS, Journal
-from allot.tracking.provenance import flattened, software
+from allot.tracking.outcomes import is_sweep
+from allot.tracking.provenance import flattened
 from allot.training.folder import RunFolder
 from allot.training.settings import TrackingSettings
-from allot.training.tracking import close_journal
+from allot.training.tracking import close_journal, open_journal
 
 
 class EvaluateSettings(Settings):
@@ -35,11 +36,13 @@ class EvaluateSettings(Settings):
 def main(config: dict[str, Any]) -> Results:
     settings = EvaluateSettings.checked(config)
     out = None if settings.out is None else Path(settings.out).expanduser()
-    if out is not None and RunFolder(out).checkpoints.is_dir():
-        raise UserError(f"out={out} is a run folder, whose results.json would be lost. Choose another folder.")
+    if out is not None and (RunFolder(out).checkpoints.is_dir() or is_sweep(out)):
+        raise UserError(f"out={out} is a run folder or a sweep's, whose records would be lost. Choose another folder.")
     policy = load_policy(settings.policy)
-    problem, results = evaluate(policy, settings.env, settings.search, settings.exact)
     console = make_console()
+    if settings.exact is not None:
+        console.print(f"The exact solver may take {settings.exact:g} s for each instance.")
+    problem, results = evaluate(policy, settings.env, settings.search, settings.exact)
     print_notes(console, results.notes)
     print_results(console, results)
 
@@ -77,11 +80,4 @@ def _open_journal(out: Path, settings: EvaluateSettings, problem: Problem) -> Jo
         (out / name).unlink(missing_ok=True)
     source = settings.policy if isinstance(settings.policy, str) else "in memory"
     keys = settings.model_dump(exclude={"policy"}) | {"policy": source, "env": problem.stored_settings()}
-    tags = software() | {"run_dir": str(out.resolve())}
-    if problem.data_hash:
-        tags["data.sha256"] = problem.data_hash
-    journal = Journal(out)
-    journal.start(settings.tracking.experiment, out.resolve().name, Path.cwd(), flattened(keys), tags)
-    if settings.tracking.enabled:
-        journal.start_uploading()
-    return journal
+    return open_journal(out, flattened(keys), {"data.sha256": problem.data_hash}, settings.tracking)

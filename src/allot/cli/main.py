@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from allot.api import add_plugins
 from allot.cli.help import COMMANDS, check_flags, help_for, overview
 from allot.errors import Interrupted, UserError
+from allot.problems.registration import add_plugins
 from allot.settings import nearest
 
 HELP = {"-h", "--help"}

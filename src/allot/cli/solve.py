@@ -44,6 +44,7 @@ def main(config: dict[str, Any]) -> Plan:
     if config["search"] is not None:
         print_notes(console, search_notes(problem, problem.planned, config["search"]))
         act = Search(problem, PolicyGuide(policy), config["search"])
+    log = problem.trace(act) if "log" in paths else None  # first, as most problems refuse it
     plan, episodes = problem.solve(act)
     if len(episodes):
         means = mean_metrics(episodes)
@@ -62,8 +63,8 @@ def main(config: dict[str, Any]) -> Plan:
         plan.draw(figure)
         save_figure(figure, picture)
         console.print(f"Its picture is in {picture}")
-    if "log" in paths:
-        write_csv(problem.trace(act), paths["log"])
+    if log is not None:
+        write_csv(log, paths["log"])
         console.print(f"The log of every step is in {paths['log']}")
     return plan
 

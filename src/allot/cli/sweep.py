@@ -20,8 +20,7 @@ from allot.errors import Interrupted, UserError
 from allot.evaluation.terminal import make_console
 from allot.tracking.journal import Journal
 from allot.tracking.outcomes import OUTCOMES, Outcome, forget_outcomes, is_sweep, read_outcomes
-from allot.tracking.provenance import software
-from allot.training.tracking import close_journal
+from allot.training.tracking import close_journal, open_journal
 
 SECONDS_TO_SAVE = 20  # how long an interrupted sweep waits for its workers
 GO_ON = "The same command again finishes what is missing."
@@ -62,13 +61,8 @@ def _claimed(folder: Path) -> Iterator[None]:
 
 
 def _open_journal(plan: SweepPlan, typed: CommandLine) -> Journal:
-    journal, folder = Journal(plan.folder), plan.folder.resolve()
     overrides = " ".join(override.removeprefix("++") for override in typed.overrides)
-    tags = software() | {"overrides": overrides, "run_dir": str(folder)}
-    journal.start(plan.tracking.experiment, folder.name, Path.cwd(), plan.swept, tags)
-    if plan.tracking.enabled:
-        journal.start_uploading()
-    return journal
+    return open_journal(plan.folder, plan.swept, {"overrides": overrides}, plan.tracking)
 
 
 def _launch(plan: SweepPlan) -> str | None:

@@ -10,7 +10,7 @@ from allot.errors import UserError
 from allot.evaluation.guides import Guide, PolicyGuide, RuleGuide
 from allot.evaluation.results import POLICY, Results
 from allot.evaluation.rules import TunedRules
-from allot.evaluation.search import Search, search_notes
+from allot.evaluation.search import Search
 from allot.networks.policy import Policy
 from allot.networks.table import Table
 from allot.problems.problem import Planner, Problem
@@ -20,21 +20,21 @@ def compare(
     problem: Problem, policy: Policy, rules: TunedRules, tickets: np.ndarray, notes: tuple[str, ...] = ()
 ) -> Results:
     results = _compare(problem, policy, rules, tickets)
-    unbroken = None if problem.unbroken is None else _compare(problem, policy, rules, problem.unbroken)
-    return replace(results, notes=(*problem.notes, *notes), unbroken=unbroken)
+    unbroken = None if (period := problem.unbroken(tickets)) is None else _compare(problem, policy, rules, period)
+    return replace(results, notes=(*problem.notes, *problem.scoring_notes(tickets), *notes), unbroken=unbroken)
 
 
 def with_search(results: Results, problem: Problem, policy: Policy, episodes: int) -> Results:
     """The same contest, with the same budget of search for the policy and for every rule."""
     tickets, best = results.tickets, results.rules["best"]
     plain = ", and ".join(f"{name} {problem.metric.show(results.scores[name])}" for name in (POLICY, best))
-    notes = *search_notes(problem, tickets, episodes), f"The rules search too. Without search the scores are {plain}."
+    note = f"The rules search too. Without search the scores are {plain}."
     guides: dict[str, Guide] = {POLICY: PolicyGuide(policy)}
     for rule in problem.rules:
         guides[rule.name] = RuleGuide(rule.kind, tuple(results.rules["parameters"][rule.name].values()))
     searches: dict[str, Planner] = {name: Search(problem, guide, episodes) for name, guide in guides.items()}
     played = {name: problem.play(search, tickets) for name, search in searches.items()}
-    return replace(results, episodes=played, searches=searches, notes=(*notes, *results.notes))
+    return replace(results, episodes=played, searches=searches, notes=(*results.notes, note))
 
 
 def _compare(problem: Problem, policy: Policy, rules: TunedRules, tickets: np.ndarray) -> Results:

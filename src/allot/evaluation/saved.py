@@ -8,6 +8,7 @@ from allot.errors import UserError
 from allot.evaluation.contest import compare, with_search
 from allot.evaluation.results import Results
 from allot.evaluation.rules import TunedRules, tune_rules
+from allot.evaluation.search import search_notes
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
 from allot.problems.registry import make_problem, overlay, problem_class
@@ -22,7 +23,10 @@ def problem_of(policy: Policy, changes: Mapping[str, Any]) -> Problem:
     for given, replaced in (("data", "level"), ("level", "data")):
         if changes.get(given) is not None and replaced in settings:
             settings[replaced] = None
-    problem_class(settings["name"]).check_stored(settings, changes)
+    kind = problem_class(settings["name"])
+    kind.check_stored(settings, changes)
+    if "data" in changes:
+        settings |= dict.fromkeys(kind.split_by)
     problem = make_problem(**overlay(settings, changes))
     if problem.feature_version != policy.feature_version:
         raise UserError(
@@ -62,10 +66,19 @@ def evaluate(
         raise UserError(f"{problem.data} has changed since training. Give it as env.data to score all of it.")
     elif changes:
         problem.check_for_training()
+        _refuse_seen_test(problem, policy)
         rules = tune_rules(problem)
-    results = compare(problem, policy, rules, tickets, tuple(notes))
-    if search is not None:
-        results = with_search(results, problem, policy, search)
-    if exact_seconds is not None:
-        results = replace(results, solved=problem.solve_exactly(tickets, exact_seconds))
-    return problem, results
+    if search is not None:  # whatever can be refused is refused before the long work
+        notes += search_notes(problem, tickets, search)
+    solved = None if exact_seconds is None else problem.solve_exactly(tickets, exact_seconds)
+    results = replace(compare(problem, policy, rules, tickets, tuple(notes)), solved=solved)
+    return problem, results if search is None else with_search(results, problem, policy, search)
+
+
+def _refuse_seen_test(problem: Problem, policy: Policy) -> None:
+    if problem.test_begins is not None and problem.test_begins < (problem_of(policy, {}).test_begins or 0):
+        keys = " or ".join(f"env.{key}" for key in problem.split_by)
+        raise UserError(
+            f"With these settings the test would reach back into jobs that the run has seen. Lower {keys}, "
+            "or give the file as env.data to score all of it."
+        )

@@ -51,13 +51,13 @@ def scores_table(results: Results) -> Table:
 
 
 def measures_tables(results: Results) -> list[Table]:
-    """The other measures, and then all of them on the unbroken test period."""
+    """The other measures, and then all of them on the unbroken period."""
     tables = []
     if results.reported:
         caption = "Other measures, each a mean over the instances that have it."
         tables.append(_measures(results, results.reported, caption))
     if results.unbroken is not None:
-        caption = "The test period in one unbroken replay, where no window's end clears the queue."
+        caption = "The same period in one unbroken replay, where no window's end clears the queue."
         tables.append(_measures(results.unbroken, (results.metric, *results.reported), caption))
     return tables
 

@@ -86,7 +86,7 @@ class Problem(ABC):
     settings: ProblemSettings
     spec: Spec
     instances: Instances
-    unbroken: np.ndarray | None = None  # one ticket for the whole test period, where the test is windows cut from it
+    test_begins: float | None = None  # on the file's clock, where settings can move it
     metric = Metric("return")
     reported: tuple[Metric, ...] = ()  # shown beside it for the policy and every rule
     levels: tuple[str, ...] = ("default",)
@@ -97,6 +97,7 @@ class Problem(ABC):
     notes: tuple[str, ...] = ()  # what the user must know to read the results
     data: Path | None = None
     rules_depend_on: tuple[str, ...] = ()  # settings that give tuned parameters their meaning
+    split_by: ClassVar[tuple[str, ...]] = ()  # settings that belong to one file, and are null for another
     grouped_by = "group"
 
     @abstractmethod
@@ -158,6 +159,14 @@ class Problem(ABC):
     def instance_names(self, tickets: np.ndarray) -> list[str]:
         """What a report calls each instance."""
         return [f"instance {number}" for number in range(1, len(tickets) + 1)]
+
+    def scoring_notes(self, tickets: np.ndarray) -> tuple[str, ...]:
+        """What the user must know of scores on these instances, and not of a plan."""
+        return ()
+
+    def unbroken(self, tickets: np.ndarray) -> np.ndarray | None:
+        """One ticket for the whole period, where the instances are windows cut from it."""
+        return None
 
     def groups(self, tickets: np.ndarray) -> np.ndarray | None:
         """A label for each instance, if results should break down by `grouped_by`."""

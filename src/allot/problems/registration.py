@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from allot import plugins
 from allot.envs.interface import Mix
 from allot.problems.registry import make_problem, problem_names
 
@@ -24,6 +25,12 @@ def register() -> None:
                 vector_entry_point=f"{__name__}:vector",
                 kwargs={"name": name},
             )
+
+
+def add_plugins(folders: plugins.Folders) -> None:
+    """Make the problems, agents and networks in a folder known, also to Gymnasium. `plugins=` does the same."""
+    plugins.add(folders)
+    register()
 
 
 def single(render_mode: str | None = None, **settings: Any) -> "AllotEnv":

@@ -4,6 +4,7 @@ import itertools
 import logging
 import warnings
 
+import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
@@ -17,6 +18,10 @@ class AgentModule(LightningModule):
         self.learner = learner
         self.network = learner.agent.network
         self.last: Iteration | None = None
+        self._threads = torch.get_num_threads()
+
+    def on_fit_start(self) -> None:
+        torch.set_num_threads(self._threads)  # under DDP, Lightning has set a number of its own
 
     def configure_optimizers(self) -> None:
         """An agent brings its own."""

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from pathlib import Path
 from typing import Any, cast
 
 from rich.console import Console
@@ -17,10 +16,10 @@ from allot.evaluation.terminal import print_notes, print_results
 from allot.networks.table import Table
 from allot.reports.report import write_report
 from allot.tracking.journal import Journal
-from allot.tracking.provenance import flattened, software
+from allot.tracking.provenance import flattened
 from allot.training.folder import RunFolder
 from allot.training.learner import Learner
-from allot.training.tracking import close_journal
+from allot.training.tracking import close_journal, open_journal
 
 
 def train(
@@ -50,15 +49,9 @@ def train(
 
 
 def _open_journal(learner: Learner, folder: RunFolder, config: dict[str, Any]) -> Journal:
-    journal, tracking = Journal(folder.path), learner.settings.tracking
     params = flattened({key: value for key, value in config.items() if key != "overrides"})
-    tags = software() | {"overrides": " ".join(config.get("overrides", ())), "run_dir": str(folder.path.resolve())}
-    if learner.problem.data_hash:
-        tags["data.sha256"] = learner.problem.data_hash
-    journal.start(tracking.experiment, folder.path.resolve().name, Path.cwd(), params, tags)
-    if tracking.enabled:
-        journal.start_uploading()
-    return journal
+    tags = {"overrides": " ".join(config.get("overrides", ())), "data.sha256": learner.problem.data_hash}
+    return open_journal(folder.path, params, tags, learner.settings.tracking)
 
 
 def _learn_and_judge(
@@ -69,7 +62,7 @@ def _learn_and_judge(
         learner.load_state_dict(saved.pop("learner"))
     what = f"{type(learner.agent).__name__} on {problem.settings.name}"
     console.print(f"Training {what} from step {learner.step:,} to {settings.steps:,}, in {folder.path}")
-    print_notes(console, problem.notes)
+    print_notes(console, (*problem.notes, *problem.scoring_notes(problem.instances.test)))
     learner.rules = learner.rules or dict(tune_rules(problem))
 
     # Lightning takes seconds to import: by now the user's mistakes are found, and MLflow loads alongside.

@@ -39,6 +39,7 @@ class Cluster(SimulatedProblem):
     can_randomise = True
     level: int
     rules = rules.RULES
+    rules_depend_on, split_by = ("objective",), ("test_jobs",)
 
     def __init__(self, settings: ClusterSettings) -> None:
         self.settings = settings
@@ -87,13 +88,24 @@ class Cluster(SimulatedProblem):
         self.instances = file_instances(
             self.level, settings, parts.training, parts.validation, parts.test, parts.everything
         )
-        self.unbroken = tickets_for(parts.unbroken, self.level) if parts.unbroken else None
-        self.notes = (
-            *self.log.notes,
-            f"Training never sees the last {parts.test_jobs:,} jobs, which are the test. Scores come from windows of "
-            f"up to {settings.episode_jobs:,} jobs (env.episode_jobs), each on an empty pool.",
-        )
+        self.notes = tuple(self.log.notes)
+        self.test_begins = self.log.origin + self.log.submit[-max(parts.test_jobs, 1)]
         return self.log
+
+    def _is_the_test(self, tickets: np.ndarray) -> bool:
+        return tickets["key"][0] in self.windows.test
+
+    def scoring_notes(self, tickets: np.ndarray) -> tuple[str, ...]:
+        windows = f"Scores come from windows of up to {self.settings.episode_jobs:,} jobs, each on an empty pool."
+        if self.log is None or not self._is_the_test(tickets):
+            return (windows,)
+        return (f"Training never sees the last {self.windows.test_jobs:,} jobs, which are the test. {windows}",)
+
+    def unbroken(self, tickets: np.ndarray) -> np.ndarray | None:
+        if self.log is None:
+            return None
+        parts = self.windows
+        return tickets_for(parts.unbroken_test if self._is_the_test(tickets) else parts.unbroken_log, self.level)
 
     def idle_settings(self) -> dict[str, str]:
         keys = {*LogSettings.model_fields, "test_jobs"} - {"capacity"}

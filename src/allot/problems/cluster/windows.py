@@ -17,13 +17,14 @@ class Windows(NamedTuple):
     """The ranges pick rows. Training, validation and test share no job."""
 
     rows: np.ndarray  # WINDOW_ROW
+    test_jobs: int
     training: range
     validation: range
     test: range
     everything: range  # each job once
     whole: range  # the log as one window
-    unbroken: range  # the test, or its last jobs, as one window
-    test_jobs: int
+    unbroken_test: range  # the test as one window, or its last jobs if there are too many
+    unbroken_log: range  # likewise
 
 
 def cut(jobs: int, episode_jobs: int, test_jobs: int | None) -> Windows:
@@ -40,14 +41,13 @@ def cut(jobs: int, episode_jobs: int, test_jobs: int | None) -> Windows:
         even_pieces(test, episode_jobs),
         even_pieces(range(jobs), episode_jobs),
         even_pieces(range(jobs), jobs),
-        even_pieces(test[-MOST_UNBROKEN_JOBS:], MOST_UNBROKEN_JOBS),
+        *(even_pieces(part[-MOST_UNBROKEN_JOBS:], MOST_UNBROKEN_JOBS) for part in (test, range(jobs))),
     )
     starts, stops = (np.concatenate(column) for column in zip(*parts, strict=True))
     rows = np.zeros(len(starts), WINDOW_ROW)
     rows["first_job"], rows["jobs"] = starts, stops - starts
     ends = np.cumsum([0, *(len(part[0]) for part in parts)]).tolist()
-    training, validation, tested, everything, whole, unbroken = map(range, ends, ends[1:])
-    return Windows(rows, training, validation, tested, everything, whole, unbroken, test_jobs)
+    return Windows(rows, test_jobs, *map(range, ends, ends[1:]))
 
 
 def _sliding(part: range, episode_jobs: int) -> tuple[np.ndarray, np.ndarray]:
