@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,22 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+gc.set_threshold(100_000)  # as the command does
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """A run chooses torch's threads for its whole process."""
+    import torch
+
+    torch.set_num_threads(1)
+
+
+@pytest.fixture
+def quick_runs(monkeypatch):
+    """Most of a tiny run goes on tuning the rules and drawing the report, which have tests of their own."""
+    monkeypatch.setattr("allot.problems.splits.TUNING_INSTANCES", 4)
+    monkeypatch.setattr("allot.training.run.write_report", lambda *arguments, **keywords: None)
 
 
 @pytest.fixture

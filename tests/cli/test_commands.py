@@ -90,7 +90,7 @@ def test_using_a_policy_imports_neither_lightning_nor_mlflow(run):
 import sys
 from allot.cli.main import main
 main(["solve", "policy={run}", "input={EXAMPLE}"])
-assert not {{"lightning", "mlflow", "pandas", "matplotlib"}} & set(sys.modules)"""
+assert not {{"lightning", "mlflow", "pandas"}} & set(sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -14,7 +14,7 @@ from allot.reports.finished import FinishedRun
 from allot.tracking.journal import Journal
 from tests.runs import allot
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = pytest.mark.usefixtures("in_tmp", "quick_runs")
 
 
 def written_run(name, test, validation=0.0, *, rule=(1, 2), higher=True, status="FINISHED", **settings):

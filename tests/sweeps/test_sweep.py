@@ -20,7 +20,7 @@ from allot.tracking.store import PARENT_TAG, open_client
 from allot.training.learner import Learner
 from tests.runs import ROOT, SMALL, TINY, allot, learner_of, same_weights
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = pytest.mark.usefixtures("in_tmp", "quick_runs")
 PPO = f"{TINY['ppo']} steps=256 validate_every=128"
 POISONED = "env=gym env.id=Poisoned-v0 agent=ppo agent.envs=2 steps=300 validate_every=300 env.test_instances=2"
 

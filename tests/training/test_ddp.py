@@ -12,7 +12,7 @@ from tests.runs import TINY, allot, same_weights
 DDP = f"train {TINY['ppo']} hardware=ddp network.normalise=true"
 
 
-def test_two_processes_learn_one_policy_and_resume_exactly(in_tmp, monkeypatch):
+def test_two_processes_learn_one_policy_and_resume_exactly(in_tmp, quick_runs, monkeypatch):
     def save_and_copy_at_half_time(folder, content, save=RunFolder.save_state):
         save(folder, content)
         if content["learner"]["step"] == 1024:

@@ -18,7 +18,7 @@ from allot.tracking.journal import read_events
 from allot.training.folder import RunFolder
 from tests.runs import ROOT, TINY, allot, learner_of, same_weights, start_allot, trained
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = pytest.mark.usefixtures("in_tmp", "quick_runs")
 FINAL = "checkpoints/final.pt"
 
 

@@ -57,8 +57,9 @@ class Learner:
     def advance(self) -> Iteration:
         """One iteration, or several as one where each is so short that Lightning's loop would slow them."""
         settings, iterations = self.settings, [self.iterate()]
-        least = min(settings.in_steps(SMALLEST_SHARE), FEW_STEPS)
-        while self.step // least == iterations[0].first_step // least and self.step < settings.steps:
+        periods = FEW_STEPS, SMALLEST_SHARE, settings.validate_every, settings.checkpoint_every
+        due = min((iterations[0].first_step // steps + 1) * steps for steps in map(settings.in_steps, periods))
+        while self.step < min(due, settings.steps):
             iterations.append(self.iterate())
         return Iteration(
             iterations[0].first_step, joined([each.episodes for each in iterations]), iterations[-1].figures
