@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from allot.evaluation.guides import PolicyGuide, RuleGuide
+from allot.evaluation.rules import as_tuned
 from allot.evaluation.saved import problem_of
 from allot.evaluation.search import Search
 from allot.networks.policy import Policy
@@ -34,19 +35,14 @@ def main() -> None:
     policies = {path: Policy.load(path) for path in options.policies}
     first = policies[options.policies[0]]
     problem = problem_of(first, {"data": options.scenarios})
-    tickets, rule = (
-        problem.instances.everything,
-        next(rule for rule in problem.rules if rule.name == first.rules["best"]),
-    )
-    guides = {path: PolicyGuide(policy) for path, policy in policies.items()}
-    guides[rule.name] = RuleGuide(rule.kind, tuple(first.rules["parameters"][rule.name].values()))
+    tickets, rule = problem.instances.everything, as_tuned(problem, first.rules, first.rules["best"])
+    guides = {path: PolicyGuide(policy) for path, policy in policies.items()} | {first.rules["best"]: RuleGuide(*rule)}
     for episodes in options.episodes:
         for name, guide in guides.items():
             show(f"{name}, search={episodes}", partial(problem.play, Search(problem, guide, episodes)), tickets)
     for seconds in options.exact:
-        show(
-            f"exact={seconds:g}", lambda tickets, limit=seconds: problem.solve_exactly(tickets, limit).episodes, tickets
-        )
+        solve = partial(problem.solve_exactly, *rule, seconds=seconds)
+        show(f"exact={seconds:g}", lambda tickets, solve=solve: solve(tickets).episodes, tickets)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ CLUSTERS = {
     "nasa": f"{QUEUE_LOG}/nasa_ipsc.swf env.capacity=64",
     "lublin_max_wait": f"{QUEUE_LOG}/lublin_256.swf env.max_wait=48h",
     "lublin_mean_wait": f"{QUEUE_LOG}/lublin_256.swf env.objective=mean_wait",
+    "lublin_mean_wait_reinforce": f"{QUEUE_LOG}/lublin_256.swf env.objective=mean_wait agent=reinforce",
     "generated": "",
 }
 STRATEGY = "experiment=strategy_tabular steps=6000000"

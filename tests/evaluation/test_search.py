@@ -85,7 +85,7 @@ def test_the_exact_solver_finds_what_trying_every_plan_does(jobs, gpus, tick_lim
     plans = np.array(list(itertools.product(range(1 + 2 * len(jobs)), repeat=tick_limit))).T
     envs = problem.episodes(problem.planned.repeat(plans.shape[1]))
     envs.follow_plans(plans)
-    solved = problem.solve_exactly(problem.planned, 10)
+    solved = problem.solve_exactly(EDF, (), problem.planned, 10)
     assert [solved.episodes["return"][0], solved.bounds[0]] == pytest.approx([envs.finished()["return"].max()] * 2)
 
 

@@ -9,7 +9,7 @@ from allot.envs.interface import Observation
 from allot.errors import UserError
 from allot.evaluation.guides import Guide, PolicyGuide, RuleGuide
 from allot.evaluation.results import POLICY, Results
-from allot.evaluation.rules import TunedRules
+from allot.evaluation.rules import TunedRules, as_tuned
 from allot.evaluation.search import Search
 from allot.networks.policy import Policy
 from allot.networks.table import Table
@@ -31,7 +31,7 @@ def with_search(results: Results, problem: Problem, policy: Policy, episodes: in
     note = f"The rules search too. Without search the scores are {plain}."
     guides: dict[str, Guide] = {POLICY: PolicyGuide(policy)}
     for rule in problem.rules:
-        guides[rule.name] = RuleGuide(rule.kind, tuple(results.rules["parameters"][rule.name].values()))
+        guides[rule.name] = RuleGuide(*as_tuned(problem, results.rules, rule.name))
     searches: dict[str, Planner] = {name: Search(problem, guide, episodes) for name, guide in guides.items()}
     played = {name: problem.play(search, tickets) for name, search in searches.items()}
     return replace(results, episodes=played, searches=searches, notes=(*results.notes, note))
@@ -41,7 +41,7 @@ def _compare(problem: Problem, policy: Policy, rules: TunedRules, tickets: np.nd
     played, unseen_states = _play(problem, policy, tickets)
     episodes, optima = {POLICY: played}, problem.optimum(tickets)
     for rule in problem.rules:
-        episodes[rule.name] = problem.play_rule(rule.kind, tuple(rules["parameters"][rule.name].values()), tickets)
+        episodes[rule.name] = problem.play_rule(*as_tuned(problem, rules, rule.name), tickets)
     for name, rows in episodes.items():
         if not (finite := np.isfinite(rows[problem.metric.name])).all():
             raise UserError(f"The {problem.metric.name} of {name} is not finite on instance {finite.argmin()}.")

@@ -14,6 +14,11 @@ class TunedRules(TypedDict):
     best: str
 
 
+def as_tuned(problem: Problem, rules: TunedRules, name: str) -> tuple[int, tuple[float, ...]]:
+    """A rule's kind and parameters."""
+    return next(rule.kind for rule in problem.rules if rule.name == name), tuple(rules["parameters"][name].values())
+
+
 def tune_rules(problem: Problem) -> TunedRules:
     metric, instances = problem.metric, problem.instances
     parameters, validation = {}, {}

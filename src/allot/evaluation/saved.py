@@ -7,7 +7,7 @@ from typing import Any, cast
 from allot.errors import UserError
 from allot.evaluation.contest import compare, with_search
 from allot.evaluation.results import Results
-from allot.evaluation.rules import TunedRules, tune_rules
+from allot.evaluation.rules import TunedRules, as_tuned, tune_rules
 from allot.evaluation.search import search_notes
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
@@ -70,7 +70,8 @@ def evaluate(
         rules = tune_rules(problem)
     if search is not None:  # whatever can be refused is refused before the long work
         notes += search_notes(problem, tickets, search)
-    solved = None if exact_seconds is None else problem.solve_exactly(tickets, exact_seconds)
+    best_rule = as_tuned(problem, rules, rules["best"])
+    solved = None if exact_seconds is None else problem.solve_exactly(*best_rule, tickets, exact_seconds)
     results = replace(compare(problem, policy, rules, tickets, tuple(notes)), solved=solved)
     return problem, results if search is None else with_search(results, problem, policy, search)
 

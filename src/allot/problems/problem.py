@@ -176,8 +176,8 @@ class Problem(ABC):
         """The best possible value of the metric on each instance, where it can be had."""
         return None
 
-    def solve_exactly(self, tickets: np.ndarray, seconds: float) -> Solved:
-        """Give an exact solver so many seconds for each instance."""
+    def solve_exactly(self, kind: int, parameters: tuple[float, ...], tickets: np.ndarray, seconds: float) -> Solved:
+        """Give an exact solver so many seconds for each instance, and a rule's plan to start from."""
         raise UserError(f"env={self.settings.name} has no exact solver to give time to. Leave out exact=.")
 
     def known_in_advance(self, tickets: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from allot import state
 from allot.envs.simulator import lane_of
 from allot.evaluation.results import POLICY, Results
+from allot.evaluation.rules import as_tuned
 from allot.evaluation.tables import spoken
 from allot.networks.policy import Policy
 from allot.problems.problem import SimulatedProblem
@@ -33,10 +34,11 @@ def typical_instance(results: Results) -> int:
 
 
 def draw_panels(problem: SimulatedProblem, policy: Policy, results: Results, instance: int) -> list[Panel]:
-    rule = next(rule for rule in problem.rules if rule.name == results.rules["best"])
-    ticket, metric = results.tickets[instance : instance + 1], results.metric
-    parameters = tuple(results.rules["parameters"][rule.name].values())
-    played = {POLICY: problem.played(policy.act, ticket), rule.name: problem.ruled(rule.kind, parameters, ticket)}
+    ticket, metric, best = results.tickets[instance : instance + 1], results.metric, results.rules["best"]
+    played = {
+        POLICY: problem.played(policy.act, ticket),
+        best: problem.ruled(*as_tuned(problem, results.rules, best), ticket),
+    }
     played |= {name: problem.played(results.searches[name], ticket) for name in played if name in results.searches}
     figures = {}
     for name, envs in played.items():

@@ -6,9 +6,9 @@ the end of a tick, and whether a GPU is then idle. The solver sees all arrivals,
 
 from typing import Any
 
+import highspy
 import numpy as np
 from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from allot.envs.simulated import SimulatedEpisodes, Simulation
 from allot.envs.simulator import lane_of
@@ -21,10 +21,10 @@ MOST_STARTS, MOST_TICKS = 50_000, 500  # jobs × GPUs × ticks, and ticks; HiGHS
 START = np.dtype([("job", "i8"), ("gpu", "i8"), ("tick", "i8"), ("last", "i8"), ("settled", "?"), ("gain", "f8")])
 
 
-def solve_all(ticking: Simulation, tickets: np.ndarray, seconds: float) -> Solved:
-    """`ticking` makes each tick a step. The plans are played in it, so no score rests on the program alone."""
-    envs, rewards = SimulatedEpisodes(ticking, tickets), ticking.world.rewards
-    states = [lane_of(envs.batch.states, lane) for lane in range(len(tickets))]
+def solve_all(ticking: Simulation, ruled: SimulatedEpisodes, seconds: float) -> Solved:
+    """The solver starts from the plans in `ruled`. Its own are played in `ticking`, where each tick is a step."""
+    envs, rewards = SimulatedEpisodes(ticking, ruled.batch.tickets), ticking.world.rewards
+    states = [lane_of(ruled.batch.states, lane) for lane in range(ruled.size)]
     if rewards.idle > 0:
         raise UserError("exact= needs env.rewards.idle to be 0 or less.")
     for number, state in enumerate(states, 1):
@@ -52,7 +52,7 @@ def _last_ticks(state: State) -> np.ndarray:
 
 
 def _solve(state: State, rewards: Rewards, seconds: float) -> tuple[np.ndarray, float]:
-    """The starts of the best plan found, and a bound on the return."""
+    """The starts of the best plan found, no worse than the one that `state` was played by, and a bound."""
     ticks, gpus, due = _horizon(state), state.pool.gpus, _last_ticks(state)
     starts = _possible_starts(state, rewards, ticks)
     job, gpu, tick, last = (starts[name] for name in ("job", "gpu", "tick", "last"))
@@ -75,16 +75,27 @@ def _solve(state: State, rewards: Rewards, seconds: float) -> tuple[np.ndarray, 
     blocks, lower, upper = zip(*constraints, strict=True)
     limits = np.concatenate(lower), np.repeat(upper, [len(part) for part in lower])
     gains = np.concatenate([starts["gain"], np.zeros(ticks), np.full(gpu_ticks, rewards.idle)])
-    result = milp(
-        -gains,
-        integrality=np.arange(len(gains)) < len(starts) + ticks,
-        bounds=Bounds(0, 1),
-        constraints=LinearConstraint(sparse.block_array(blocks), *limits),
-        options={"time_limit": seconds, "mip_rel_gap": 0},
-    )
-    if result.x is None:
-        return starts[:0], np.inf
-    return starts[result.x[: len(starts)] > 0.5], rewards.missed * (due < ticks).sum() - result.mip_dual_bound
+    known = (state.jobs["gpu"][job] == gpu) & (state.jobs["start"][job] == tick)
+    chosen, bound = _maximise(gains, sparse.block_array(blocks, format="csc"), *limits, known, seconds)
+    return starts[chosen], bound + rewards.missed * (due < ticks).sum()
+
+
+def _maximise(
+    gains: np.ndarray, matrix: sparse.csc_array, lower: np.ndarray, upper: np.ndarray, known: np.ndarray, seconds: float
+) -> tuple[np.ndarray, float]:
+    """Variables lie from 0 to 1. The first are whole, and `known` is a solution for those."""
+    solver, whole, zeros = highspy.Highs(), np.arange(len(known), dtype=np.int32), np.zeros(len(gains))
+    for option, value in (("output_flag", False), ("time_limit", float(seconds)), ("mip_rel_gap", 0.0)):
+        solver.setOptionValue(option, value)
+    solver.addRows(len(lower), lower, upper, 0, whole[:0], whole[:0], zeros[:0])
+    solver.addCols(len(gains), gains, zeros, zeros + 1, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
+    solver.changeColsIntegrality(len(whole), whole, np.ones(len(whole), np.uint8))
+    solver.changeObjectiveSense(highspy.ObjSense.kMaximize)
+    solver.setSolution(len(whole), whole, known.astype(float))
+    solver.run()
+    solution, info = solver.getSolution(), solver.getInfo()
+    chosen = np.array(solution.col_value[: len(known)]) > 0.5 if solution.value_valid else known
+    return chosen, info.mip_dual_bound if len(known) else info.objective_function_value
 
 
 def _possible_starts(state: State, rewards: Rewards, ticks: int) -> np.ndarray:

@@ -100,13 +100,13 @@ class Scheduling(SimulatedProblem):
         pools = [self.episodes(tickets[chunk]).batch.states.pool for chunk in self.chunks(tickets)]
         return np.concatenate([pool["arrived"] == pool["jobs"] for pool in pools])
 
-    def solve_exactly(self, tickets: np.ndarray, seconds: float) -> Solved:
-        from allot.problems.scheduling.exact import solve_all  # SciPy's solvers are slow to import
+    def solve_exactly(self, kind: int, parameters: tuple[float, ...], tickets: np.ndarray, seconds: float) -> Solved:
+        from allot.problems.scheduling.exact import solve_all  # HiGHS and SciPy are slow to import
 
         if self.metric.name != "return":
             raise UserError("exact= solves scenarios, not job logs. Leave it out.")
         ticking = replace(self.simulation, world=self.world._replace(every_tick=True))
-        return solve_all(ticking, tickets, seconds)
+        return solve_all(ticking, self.ruled(kind, parameters, tickets), seconds)
 
     def draw(self, figure: Any, state: State) -> None:
         from allot.problems.scheduling.picture import draw  # Matplotlib is slow to import
