@@ -6,5 +6,5 @@ policy: ??? # a run folder, a policy file or runs:/ID
 input: ??? # the file to plan
 out: plan.csv # null writes no plan
 log: null # a CSV file for the action, reward and events of every step
-search: null # episodes to try for each instance that is known in advance; 4000 take about a second on 20 jobs
+search: null # episodes to try for each instance that is known in advance; 6000 take about a second on 20 jobs
 env: {} # changes to the policy's own env.* settings

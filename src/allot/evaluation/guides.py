@@ -14,7 +14,7 @@ class Guide(ABC):
     """Each kind has the temperature and the pull that did best on validation instances of scheduling."""
 
     temperature: float  # in units of the usual lead of its first choice over its second
-    pull: float  # added to the logit of a move that the best plan makes at the same step
+    pull: float  # added to the logit of a move that the earlier plan makes at the same step
     remembers = False  # whether it must see every step of an episode
 
     @abstractmethod
@@ -23,7 +23,7 @@ class Guide(ABC):
 
 
 class PolicyGuide(Guide):
-    temperature, pull = 0.4, 3.0
+    temperature, pull = 0.4, 4.0
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self.remembers = replace(policy), policy.network.memory_width > 0

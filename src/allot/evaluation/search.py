@@ -1,7 +1,7 @@
 """Search: play an instance many times in the simulator, and keep the best plan. It serves policies and rules alike.
 
-The first episode is the greedy one. Every later one follows the best plan so far up to a cut, leaves it there, and
-goes on by drawing from its guide's scores, with a pull towards the moves that the best plan makes at about that step.
+The first episode is the greedy one. Every later one follows a good earlier plan up to a cut, leaves it there, and
+goes on by drawing from its guide's scores, with a pull towards the moves that the earlier plan makes at about that step.
 """
 
 import math
@@ -19,6 +19,7 @@ from allot.problems.problem import Planner, Problem, SimulatedProblem, in_lane_o
 Episodes = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]  # the setting `search`
 LATEST_CUT, CUT_SPREAD = 0.5, 0.1  # shares of a plan; later moves are drawn anew in any case
 SHORT_PLAN = 25  # moves; in longer plans, draws are cooled so that they do not spoil it all
+TOLERANCE = 0.3  # of a round's spread in merit: search moves on to a plan so much worse, less so as it nears its end
 NEAR = 4  # steps over which the pull fades
 
 
@@ -30,11 +31,10 @@ class Plans(NamedTuple):
     def take(self, lanes: np.ndarray) -> "Plans":
         return Plans(*(field.take(lanes, axis=-1) for field in self))
 
-    def improved_by(self, other: "Plans") -> "Plans":
-        """A plan of equal merit is taken too, which lets search cross level ground."""
-        better, steps = other.merit >= self.merit, max(len(self.moves), len(other.moves))
-        moves = np.where(better, _padded(other.moves, steps), _padded(self.moves, steps))
-        return Plans(moves, np.maximum(self.merit, other.merit), self.lead)
+    def replaced(self, other: "Plans", lanes: np.ndarray) -> "Plans":
+        steps = max(len(self.moves), len(other.moves))
+        moves = np.where(lanes, _padded(other.moves, steps), _padded(self.moves, steps))
+        return Plans(moves, np.where(lanes, other.merit, self.merit), self.lead)
 
 
 class Detours(NamedTuple):
@@ -73,25 +73,29 @@ class Search(Planner):
         no_detours = Detours(np.full((0, lanes), ILLEGAL), np.zeros(lanes, np.int64), np.zeros(lanes))
         return self._play(tickets, no_detours, np.random.default_rng(0))
 
-    def _improve(self, tickets: np.ndarray, best: Plans, width: int) -> Plans:
-        """Rounds of `width` episodes for each instance. A round's cuts lie close, so it skips the steps before them."""
-        rng = np.random.default_rng(0)
+    def _improve(self, tickets: np.ndarray, greedy: Plans, width: int) -> Plans:
+        """Rounds of `width` episodes for each instance, each from the plan that the round before moved on to."""
+        rng, best, current = np.random.default_rng(0), greedy, greedy
         for spent in range(1, self.episodes, width):
             count = min(width, self.episodes - spent)
             owners = np.arange(len(tickets)).repeat(count)
-            plans = best.take(owners)
-            lengths = (plans.moves != ILLEGAL).sum(0)
-            shares = rng.uniform(0, LATEST_CUT) + rng.uniform(-CUT_SPREAD, CUT_SPREAD, len(owners))
-            warmth = 2 ** rng.uniform(-1, 1, len(owners)) * (SHORT_PLAN / lengths).clip(max=1) ** rng.random(
-                len(owners)
-            )
-            cuts = (lengths * shares.clip(min=0)).astype(np.int64)
-            detours = Detours(plans.moves, cuts, self.guide.temperature * warmth * plans.lead.clip(min=1e-9))
-            tried = self._play(tickets[owners], detours, rng)
-            best = best.improved_by(
-                tried.take(tried.merit.reshape(-1, count).argmax(1) + count * np.arange(len(tickets)))
-            )
+            tried = self._play(tickets[owners], self._detours(current.take(owners), rng), rng)
+            merits = tried.merit.reshape(-1, count)
+            # An equal merit is mostly the same plan in another order, and leads nowhere new.
+            picks = np.where(merits == current.merit[:, None], -np.inf, merits).argmax(1)
+            top = tried.take(picks + count * np.arange(len(tickets)))
+            tolerance = TOLERANCE * merits.std(1) * (1 - spent / self.episodes)
+            best = best.replaced(top, top.merit > best.merit)
+            current = current.replaced(top, top.merit >= current.merit - tolerance)
         return best
+
+    def _detours(self, plans: Plans, rng: np.random.Generator) -> Detours:
+        """A round's cuts lie close together, so that it needs no guide for the steps before them."""
+        lanes, lengths = len(plans.merit), (plans.moves != ILLEGAL).sum(0)
+        shares = rng.uniform(0, LATEST_CUT) + rng.uniform(-CUT_SPREAD, CUT_SPREAD, lanes)
+        warmth = 2 ** rng.uniform(-1, 1, lanes) * (SHORT_PLAN / lengths).clip(max=1) ** rng.random(lanes)
+        cuts = (lengths * shares.clip(min=0)).astype(np.int64)
+        return Detours(plans.moves, cuts, self.guide.temperature * warmth * plans.lead.clip(min=1e-9))
 
     def _play(self, tickets: np.ndarray, detours: Detours, rng: np.random.Generator) -> Plans:
         envs, guide, metric = self.problem.episodes(tickets), self.guide, self.problem.metric
