@@ -1,7 +1,7 @@
 """Search: play an instance many times in the simulator, and keep the best plan. It serves policies and rules alike.
 
 The first episode is the greedy one. Every later one follows a good earlier plan up to a cut, leaves it there, and
-goes on by drawing from its guide's scores, with a pull towards the moves that the earlier plan makes at about that step.
+goes on by drawing from its guide's scores, with a pull towards the moves that the earlier plan makes near that step.
 """
 
 import math
