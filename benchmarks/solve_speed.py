@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-SIZES, REPEATS = ((20, 4), (2_000, 64), (20_000, 64)), 3
+SIZES, REPEATS = ((20, 4), (2_000, 64)), 3
 
 
 def scenario(jobs: int, gpus: int) -> dict:

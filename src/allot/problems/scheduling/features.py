@@ -14,6 +14,7 @@ from allot.problems.scheduling.state import DEFER, FREE, State, World
 
 CONTEXT, FEATURES = 16, 24
 HOPELESS = -1e18  # the slack of a job on a GPU that is too small
+DEEPEST = 2048  # jobs of the queue that are looked at, so that a decision's cost has a bound
 
 
 class Scales(NamedTuple):
@@ -47,7 +48,7 @@ def observe(state: State, world: World, context: np.ndarray, candidates: np.ndar
     # Placements that finish fill the slots from the front, earliest deadline first. One that cannot finish only
     # keeps a GPU from idling: it takes a slot from the back while any is left, and none where idling is free.
     front, back = 1, len(moves)
-    for place in range(pool.pending):
+    for place in range(_depth(state)):
         job = state.jobs[state.queue[place]]
         if front == len(moves):
             break
@@ -72,6 +73,11 @@ def observe(state: State, world: World, context: np.ndarray, candidates: np.ndar
 
 
 @kernel
+def _depth(state: State) -> int:
+    return min(state.pool.pending, DEEPEST)
+
+
+@kernel
 def _describe_pool(state: State, world: World, context: np.ndarray) -> Scales:
     pool, rewards = state.pool, world.rewards
     speed = free_speed = cost = backlog = long_runs = 0.0
@@ -88,7 +94,7 @@ def _describe_pool(state: State, world: World, context: np.ndarray) -> Scales:
             next_free = min(next_free, gpu.busy_for)
 
     viable, work, total_worth, horizon = 0, 0.0, 0.0, 0.0
-    for place in range(pool.pending):
+    for place in range(_depth(state)):
         outlook = state.outlook[place]
         _look_ahead(state, world, state.jobs[state.queue[place]], outlook)
         work += outlook.work
@@ -98,7 +104,7 @@ def _describe_pool(state: State, world: World, context: np.ndarray) -> Scales:
             total_worth += outlook.worth
             horizon = outlook.room
     peak_load = 0.0
-    for place in range(pool.pending - 1, -1, -1):
+    for place in range(_depth(state) - 1, -1, -1):
         outlook = state.outlook[place]
         outlook.later_load = peak_load
         peak_load = max(peak_load, outlook.load * (outlook.slack >= 0))
@@ -119,7 +125,7 @@ def _describe_pool(state: State, world: World, context: np.ndarray) -> Scales:
             2.0 - 2.0 * pool.running * per_gpu,
             2.0 * free_speed / speed,
             0.5 * viable * per_gpu,
-            (pool.pending - viable) * per_gpu,
+            (_depth(state) - viable) * per_gpu,
             0.5 * total_worth * per_gpu * per_reward,
             2.0 * peak_load,
             0.5 * horizon * per_run,
@@ -134,7 +140,9 @@ def _describe_pool(state: State, world: World, context: np.ndarray) -> Scales:
             0.5 * recent_load,
         ),
     )
-    return Scales(per_run, per_reward, 1.0 / speed, 1.0 / max(work, 1e-9), 1.0 / max(pool.pending, 1), log_arrival_rate)
+    return Scales(
+        per_run, per_reward, 1.0 / speed, 1.0 / max(work, 1e-9), 1.0 / max(_depth(state), 1), log_arrival_rate
+    )
 
 
 @kernel
@@ -185,7 +193,7 @@ def _alike(job: Record, other: Record) -> bool:
 def _rivals(state: State, place: int) -> Rivals:
     own = state.outlook[place]
     better_work = better_work_due = lost_worth = 0.0
-    for other_place in range(state.pool.pending):
+    for other_place in range(_depth(state)):
         rival = state.outlook[other_place]
         if other_place == place:
             better_work_due = better_work
