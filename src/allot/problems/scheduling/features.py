@@ -38,7 +38,6 @@ class Rivals(NamedTuple):
 
 @kernel
 def observe(state: State, world: World, context: np.ndarray, candidates: np.ndarray, moves: np.ndarray) -> None:
-    pool = state.pool
     scales = _describe_pool(state, world, context)
     kinds = _list_free_kinds(state)
     moves[0] = DEFER
