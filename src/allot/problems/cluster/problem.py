@@ -30,6 +30,7 @@ SIMULATOR = Simulator(
 GENERATED_CAPACITY, GENERATED_RUN = 64, 3600.0
 USUAL_SLOWDOWN = 100.0  # that one decision can cause; agents see rewards in this unit, or in mean run times
 MOST_JOBS_AT_ONCE = 2**20  # over all lanes, when scoring
+LEAST_WAITING = 0.001  # of a log's jobs; fewer are only quirks of its clock
 PLAN_COLUMNS = ("job_id", "submit", "start", "wait", "size")
 
 
@@ -114,10 +115,12 @@ class Cluster(SimulatedProblem):
     def check_for_training(self) -> None:
         if self.log is None:
             return
-        if not self.play_rule(FCFS, (), self.planned)["longest_wait"].any():
+        jobs = self.ruled(FCFS, (), self.planned).batch.states.jobs[0]
+        if (waiting := int((jobs["start"] > jobs["submit"]).sum())) < LEAST_WAITING * len(jobs):
+            but = f" (but for {waiting:,} of {len(jobs):,})" if waiting else ""
             raise UserError(
-                f"With {self.log.capacity:,} {self.log.unit}, no job of {self.data} ever waits, so every queue order "
-                "gives the same and there is nothing to learn. To study a busier cluster, lower env.capacity."
+                f"With {self.log.capacity:,} {self.log.unit}, no job of {self.data} ever waits{but}, so there is no "
+                "queue order to learn. To study a busier cluster, lower env.capacity."
             )
         if min(map(len, self.instances)) < 2:
             raise UserError(
