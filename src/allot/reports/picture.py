@@ -35,11 +35,11 @@ def typical_instance(results: Results) -> int:
 
 def draw_panels(problem: SimulatedProblem, policy: Policy, results: Results, instance: int) -> list[Panel]:
     ticket, metric, best = results.tickets[instance : instance + 1], results.metric, results.rules["best"]
-    played = {
-        POLICY: problem.played(policy.act, ticket),
-        best: problem.ruled(*as_tuned(problem, results.rules, best), ticket),
-    }
-    played |= {name: problem.played(results.searches[name], ticket) for name in played if name in results.searches}
+    if results.searches:
+        played = {name: problem.played(results.searches[name], ticket) for name in (POLICY, best)}
+    else:
+        rule = as_tuned(problem, results.rules, best)
+        played = {POLICY: problem.played(policy.act, ticket), best: problem.ruled(*rule, ticket)}
     figures = {}
     for name, envs in played.items():
         title = f"{name}: {spoken(metric.name)} {metric.show(results.per_instance(name)[instance])}"

@@ -72,7 +72,7 @@ class Learner:
                 if buffer.is_floating_point():
                     self.ranks.average(buffer)
         counts, ended = zip(*self.ranks.from_each((decisions, episodes)), strict=True)
-        return sum(counts), np.concatenate(ended)
+        return sum(counts), joined(ended)
 
     def policy(self) -> Policy:
         """The live network, with a memory of its own."""
