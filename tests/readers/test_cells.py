@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from allot.data.numbers import read_amounts, uses_decimal_comma
+from allot.data.tables import Column
+from allot.data.times import Spelling, read_durations, read_instants
 from allot.errors import UserError
-from allot.readers.numbers import read_amounts, uses_decimal_comma
-from allot.readers.tables import Column
-from allot.readers.times import Spelling, read_durations, read_instants
 
 SECONDS = Spelling("seconds")
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)

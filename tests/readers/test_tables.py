@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from allot.data import tables
+from allot.data.tables import read_table
 from allot.errors import UserError
-from allot.readers import tables
-from allot.readers.tables import read_table
 
 USUAL = {"id": ["job_id", "id"], "size": ["size"]}
 

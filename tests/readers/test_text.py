@@ -3,13 +3,13 @@ import gzip
 import numpy as np
 import pytest
 
+from allot.data.job_logs import read_timed_jobs
+from allot.data.text import MEGABYTE, open_text
+from allot.data.times import Spelling
 from allot.errors import UserError
 from allot.problems.inspection.die_table import read_die_table
 from allot.problems.ordering.backlog import read_backlog
 from allot.problems.ordering.files import tabulate
-from allot.readers.job_logs import read_timed_jobs
-from allot.readers.text import MEGABYTE, open_text
-from allot.readers.times import Spelling
 
 
 def test_the_size_limit_holds_for_what_gzip_unpacks(tmp_path):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from allot.data.text import open_text, shortened
 from allot.errors import UserError
-from allot.readers.text import open_text, shortened
 
 MOST_MEGABYTES = 100
 LARGEST = {int: 2**63, float: math.inf}

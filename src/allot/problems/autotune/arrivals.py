@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allot.data.job_logs import time_names
+from allot.data.numbers import read_amounts, uses_decimal_comma
+from allot.data.tables import read_table
+from allot.data.text import counted
+from allot.data.times import Spelling, read_arrival_times
 from allot.errors import UserError
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import REQUEST, WINDOW
 from allot.problems.splits import even_pieces
-from allot.readers.job_logs import time_names
-from allot.readers.numbers import read_amounts, uses_decimal_comma
-from allot.readers.tables import read_table
-from allot.readers.text import counted
-from allot.readers.times import Spelling, read_arrival_times
 
 USUAL_NAMES = {
     "time": time_names(

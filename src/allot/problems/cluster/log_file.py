@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from allot.data.batch_csv import read_batch_csv
+from allot.data.batch_jobs import BatchJobs
+from allot.data.job_logs import sift
+from allot.data.labels import mixed_pools, rows_not_wanted
+from allot.data.sacct import read_sacct
+from allot.data.sacct_rows import COMMAND, layout_of_fields, layout_of_header
+from allot.data.swf import is_swf, read_swf
+from allot.data.tables import MAX_MEGABYTES, first_lines
+from allot.data.text import counted, open_text
+from allot.data.times import Spelling
 from allot.errors import UserError
 from allot.problems.cluster.log_settings import LogSettings
-from allot.readers.batch_csv import read_batch_csv
-from allot.readers.batch_jobs import BatchJobs
-from allot.readers.job_logs import sift
-from allot.readers.labels import mixed_pools, rows_not_wanted
-from allot.readers.sacct import read_sacct
-from allot.readers.sacct_rows import COMMAND, layout_of_fields, layout_of_header
-from allot.readers.swf import is_swf, read_swf
-from allot.readers.tables import MAX_MEGABYTES, first_lines
-from allot.readers.text import counted, open_text
-from allot.readers.times import Spelling
 
 UNIT_NOUNS = {"gpus": "GPU", "processors": "processor"}
 _LINES_THAT_SHOW_THE_FORMAT = 1_000

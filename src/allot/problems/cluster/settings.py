@@ -22,7 +22,7 @@ class ClusterSettings(LevelledSettings, LogSettings):
     def _in_seconds(cls, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        from allot.readers.times import duration_seconds  # it imports pandas
+        from allot.data.times import duration_seconds  # it imports pandas
 
         if math.isnan(seconds := duration_seconds(value)):
             raise ValueError("give seconds, or a duration such as 12h or 1-00:00:00")

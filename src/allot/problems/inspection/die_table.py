@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from allot.data.tables import Column, read_table
 from allot.errors import UserError
 from allot.problems.inspection.maps import MOST_CELLS, MOST_SIDE, Maps, lots_of, wafers_of
 from allot.problems.inspection.state import FAIL, PASS, UNKNOWN
-from allot.readers.tables import Column, read_table
 
 USUAL_NAMES = {
     "wafer": ("wafer", "wafer_id", "wafer_name", "wafer_no", "wafer_number"),

@@ -8,10 +8,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 
+from allot.data.text import shortened
 from allot.problems.inspection.layout import belief
 from allot.problems.inspection.maps import Maps
 from allot.problems.inspection.state import FAIL, FAILING, NO_DIE, PASS, PRESENT, PROBED, UNKNOWN, State
-from allot.readers.text import shortened
 
 PLAIN = ListedColormap(["#e4e4e4", "#c1121f", "#1d3557"])
 NEXT = UNKNOWN + 1

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from allot.data.text import TABLE_SUFFIXES
 from allot.envs.interface import Spec
 from allot.envs.simulated import ANY_LEVEL, SimulatedEpisodes, Simulation
 from allot.envs.simulator import Simulator
@@ -19,7 +20,6 @@ from allot.problems.inspection.settings import InspectionSettings
 from allot.problems.inspection.state import LOT_ROW, PATTERNS, REGIONS, UNKNOWN, WAFER_ROW, State, World, allocate
 from allot.problems.problem import Act, Metric, Plan, Rule, SimulatedProblem
 from allot.problems.splits import TRAINING_SEEDS, file_instances, generated_instances, split_in_order
-from allot.readers.text import TABLE_SUFFIXES
 
 SIMULATOR = Simulator(
     simulator.reset,

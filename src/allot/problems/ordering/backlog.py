@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from allot.data.entries import SMALLEST
+from allot.data.numbers import read_amounts, uses_decimal_comma
+from allot.data.tables import read_table
+from allot.data.text import folded, shortened
 from allot.problems.ordering.files import Item, Roadmap
-from allot.readers.entries import SMALLEST
-from allot.readers.numbers import read_amounts, uses_decimal_comma
-from allot.readers.tables import read_table
-from allot.readers.text import folded, shortened
 
 USUAL_NAMES = {
     "id": ("id", "item_id", "key", "issue_key", "item", "name", "title"),

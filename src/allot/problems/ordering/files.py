@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from allot.data.entries import SMALLEST, Entry, Kind, entries, read_all, unused_fields
+from allot.data.text import folded, shortened
 from allot.errors import UserError
 from allot.problems.ordering.state import ITEM_ROW, ROADMAP_ROW
-from allot.readers.entries import SMALLEST, Entry, Kind, entries, read_all, unused_fields
-from allot.readers.text import folded, shortened
 from allot.settings import nearest
 
 ROADMAP = Kind("roadmap", ("roadmap_id", "budget", "horizon", "risk_tolerance", "items"))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import FigureBase
 
+from allot.data.text import shortened
 from allot.problems.ordering.simulator import fits
 from allot.problems.ordering.state import OPEN, State
-from allot.readers.text import shortened
 
 MOST_LABELS = 25
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from allot.data.documents import JSON_SUFFIXES, YAML_SUFFIXES
+from allot.data.text import TABLE_SUFFIXES
 from allot.envs.interface import Spec
 from allot.envs.simulated import ANY_LEVEL, Simulation
 from allot.envs.simulator import Simulator, lane_of
@@ -18,8 +20,6 @@ from allot.problems.ordering.settings import OrderingSettings
 from allot.problems.ordering.state import ITEM_ROW, ROADMAP_ROW, State, World, allocate
 from allot.problems.problem import Act, Metric, Plan, SimulatedProblem, in_lane_order
 from allot.problems.splits import TRAINING_SEEDS, file_instances, generated_instances, split_in_order
-from allot.readers.documents import JSON_SUFFIXES, YAML_SUFFIXES
-from allot.readers.text import TABLE_SUFFIXES
 
 SIMULATOR = Simulator(
     simulator.reset, features.observe, simulator.step, simulator.report, rules.rule, simulator.potential

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from allot.data.documents import JSON_SUFFIXES, YAML_SUFFIXES
+from allot.data.text import TABLE_SUFFIXES
 from allot.errors import UserError
 from allot.problems.scheduling.log_settings import LogSettings
 from allot.problems.scheduling.scenario_file import read_scenarios, workload_from_scenarios
 from allot.problems.scheduling.workload import Workload
-from allot.readers.documents import JSON_SUFFIXES, YAML_SUFFIXES
-from allot.readers.text import TABLE_SUFFIXES
 
 __all__ = ["is_job_log", "read_workload", "workload_from_scenarios"]
 

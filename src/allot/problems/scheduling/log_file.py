@@ -4,6 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from allot.data.job_logs import JobLog, elapsed, leave_out, read_job_log, time_names
+from allot.data.numbers import read_amounts
+from allot.data.tables import Column
+from allot.data.text import counted
+from allot.data.times import Spelling, Times, has_dates, read_durations, read_instants
 from allot.errors import UserError
 from allot.problems.scheduling.log_pressure import pressure_warnings
 from allot.problems.scheduling.log_settings import GpuPool, LogSettings
@@ -17,11 +22,6 @@ from allot.problems.scheduling.workload import (
     whole_ticks,
 )
 from allot.problems.splits import even_pieces, split_in_order
-from allot.readers.job_logs import JobLog, elapsed, leave_out, read_job_log, time_names
-from allot.readers.numbers import read_amounts
-from allot.readers.tables import Column
-from allot.readers.text import counted
-from allot.readers.times import Spelling, Times, has_dates, read_durations, read_instants
 
 SCHEDULING_NAMES = {
     "deadline": time_names("deadline", "deadline_time", "due", "due_time", "due_date", "due_at", "due_by"),

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from allot.data.text import counted
 from allot.problems.scheduling.workload import whole_ticks
-from allot.readers.text import counted
 
 LEAST_COMPETING = 0.02  # share of jobs that find every GPU busy
 MOST_LOST_TO_TICK = 0.05  # share of jobs that miss their deadline only by waiting for a tick of their own

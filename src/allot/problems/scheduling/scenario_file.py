@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from allot.data.entries import SMALLEST, Entry, Kind, entries, read_all, unused_fields
+from allot.data.text import counted
 from allot.errors import UserError
 from allot.problems.scheduling.workload import GPU_ROW, JOB_ROW, PRIORITIES, WINDOW_ROW, Workload
 from allot.problems.splits import split_in_order
-from allot.readers.entries import SMALLEST, Entry, Kind, entries, read_all, unused_fields
-from allot.readers.text import counted
 
 SCENARIO = Kind("scenario", ("scenario_id", "tick_limit", "gpus", "jobs"))
 GPU = Kind("GPU", ("gpu_id", "vram_capacity", "speed_multiplier", "cost_per_step"))

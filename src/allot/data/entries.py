@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from allot.data.documents import Record, read_documents
+from allot.data.text import name_key, shortened
 from allot.errors import UserError
-from allot.readers.documents import Record, read_documents
-from allot.readers.text import name_key, shortened
 
 SMALLEST, LARGEST = 1e-6, 1e12  # the ratio of any two numbers between these fits in 64 bits
 

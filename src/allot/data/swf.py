@@ -8,11 +8,11 @@ from typing import TextIO
 
 import numpy as np
 
+from allot.data.batch_jobs import BatchJobs, label_roles, labels_among, numbered_repeats
+from allot.data.tables import MAX_MEGABYTES, Column, collect_columns, find_columns, lines_of
+from allot.data.text import counted, open_text
+from allot.data.times import MAX_SECONDS, Times
 from allot.errors import UserError
-from allot.readers.batch_jobs import BatchJobs, label_roles, labels_among, numbered_repeats
-from allot.readers.tables import MAX_MEGABYTES, Column, collect_columns, find_columns, lines_of
-from allot.readers.text import counted, open_text
-from allot.readers.times import MAX_SECONDS, Times
 
 FIELDS = [
     *("job", "submit", "wait", "run", "processors", "cpu_time", "memory"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from allot.readers.tables import Column
+from allot.data.tables import Column
 
 MAX_NUMBER = 1e15  # whole numbers stay exact
 _DIGITS = "[0-9]{1,15}"

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from allot.data.batch_jobs import POOL_LABELS, BatchJobs
+from allot.data.tables import Column
+from allot.data.text import folded, name_key, shortened
 from allot.errors import UserError
-from allot.readers.batch_jobs import POOL_LABELS, BatchJobs
-from allot.readers.tables import Column
-from allot.readers.text import folded, name_key, shortened
 from allot.settings import nearest
 
 _VALUES_LISTED = 20

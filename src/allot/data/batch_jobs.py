@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from allot.readers.job_logs import LABEL
-from allot.readers.tables import Column
-from allot.readers.text import name_key
-from allot.readers.times import Times
+from allot.data.job_logs import LABEL
+from allot.data.tables import Column
+from allot.data.text import name_key
+from allot.data.times import Times
 
 POOL_LABELS = ("cluster", "partition", "vc", "virtual_cluster")  # their values often stand for separate machines
 _NO_LIMIT = "(?i:unlimited|partition_limit|invalid|infinite|inf|-1)"

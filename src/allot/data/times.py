@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from allot.readers.numbers import looks_like_number, read_amounts
-from allot.readers.tables import Column
+from allot.data.numbers import looks_like_number, read_amounts
+from allot.data.tables import Column
 
 UNIT_SECONDS = {"milliseconds": 0.001, "seconds": 1.0, "minutes": 60.0, "hours": 3600.0, "days": 86400.0}
 UNIT_WORDS = {

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from allot.data.numbers import read_amounts, uses_decimal_comma
+from allot.data.tables import Column, Table, missing_column, read_table
+from allot.data.text import counted, shortened
+from allot.data.times import UNIT_WORDS, Spelling, Times, read_arrival_times, read_durations, read_instants
 from allot.errors import UserError
-from allot.readers.numbers import read_amounts, uses_decimal_comma
-from allot.readers.tables import Column, Table, missing_column, read_table
-from allot.readers.text import counted, shortened
-from allot.readers.times import UNIT_WORDS, Spelling, Times, read_arrival_times, read_durations, read_instants
 
 
 def time_names(*names: str) -> list[str]:

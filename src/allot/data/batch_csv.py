@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from allot.data.batch_jobs import BatchJobs, finite_limits, label_roles, labels_among
+from allot.data.job_logs import GPU_NAMES, read_timed_jobs, time_names
+from allot.data.numbers import read_amounts
+from allot.data.tables import missing_column
+from allot.data.times import Spelling, has_dates, read_durations, read_instants
 from allot.errors import UserError
-from allot.readers.batch_jobs import BatchJobs, finite_limits, label_roles, labels_among
-from allot.readers.job_logs import GPU_NAMES, read_timed_jobs, time_names
-from allot.readers.numbers import read_amounts
-from allot.readers.tables import missing_column
-from allot.readers.times import Spelling, has_dates, read_durations, read_instants
 
 SIZE_NAMES = {
     "gpus": GPU_NAMES,

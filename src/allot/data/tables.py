@@ -13,8 +13,8 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
+from allot.data.text import counted, name_key, open_text, shortened
 from allot.errors import UserError
-from allot.readers.text import counted, name_key, open_text, shortened
 from allot.settings import nearest
 
 SEPARATORS = ",;\t|"

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from allot.data.job_logs import GPU_NAMES
+from allot.data.tables import CODE_FENCE, MAX_HEADER_LINE, MAX_MEGABYTES, Table, collect_columns, lines_of
+from allot.data.text import counted, name_key, open_text
 from allot.errors import UserError
-from allot.readers.job_logs import GPU_NAMES
-from allot.readers.tables import CODE_FENCE, MAX_HEADER_LINE, MAX_MEGABYTES, Table, collect_columns, lines_of
-from allot.readers.text import counted, name_key, open_text
 
 COMMAND = (
     "TZ=UTC sacct --allusers --allocations --duplicates --parsable2 --starttime=2024-01-01 "

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from allot.data.batch_jobs import BatchJobs, finite_limits, label_roles, labels_among, numbered_repeats
+from allot.data.job_logs import columns_note, elapsed
+from allot.data.numbers import read_amounts
+from allot.data.sacct_rows import COMMAND, Layout, read_jobs
+from allot.data.tables import Column, find_columns, listed_columns
+from allot.data.text import counted, name_key
+from allot.data.times import Spelling, read_durations, read_instants
 from allot.errors import UserError
-from allot.readers.batch_jobs import BatchJobs, finite_limits, label_roles, labels_among, numbered_repeats
-from allot.readers.job_logs import columns_note, elapsed
-from allot.readers.numbers import read_amounts
-from allot.readers.sacct_rows import COMMAND, Layout, read_jobs
-from allot.readers.tables import Column, find_columns, listed_columns
-from allot.readers.text import counted, name_key
-from allot.readers.times import Spelling, read_durations, read_instants
 
 FIELDS = {
     "job_id": ["JobID", "JobIDRaw"],

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 
 import yaml
 
+from allot.data.text import open_text, shortened
 from allot.errors import UserError
-from allot.readers.text import open_text, shortened
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
