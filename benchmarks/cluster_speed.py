@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from allot.evaluation.playing import RuleActor, play
 from allot.problems.cluster.orders import SJF
 from allot.problems.problem import Problem
 from allot.problems.registry import make_problem
@@ -34,7 +35,7 @@ def problem_of(file: Path, jobs: int, load: float) -> Problem:
 def main(file: Path, jobs: int) -> None:
     for count, load in ((1000, 0.9), (jobs, 0.9), (jobs, 1.5)):  # the first compiles; in the last the queue only grows
         problem, started = problem_of(file, count, load), time.perf_counter()
-        problem.play_rule(SJF, (), problem.planned)
+        play(problem, RuleActor(SJF, ()), problem.source.planned)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         print(f", replayed in {time.perf_counter() - started:.1f} s; peak memory {peak:.2f} GB")
 
@@ -44,7 +45,7 @@ def main(file: Path, jobs: int) -> None:
     network = yaml.safe_load((CONF / "network/auto.yaml").read_text())
     for depth in DEPTHS:
         problem = problem_of(file, depth, load=float("inf"))
-        policy, envs = Policy(build_network(problem.spec, network), {}, 1), problem.episodes(problem.planned)
+        policy, envs = Policy(build_network(problem.spec, network), {}, 1), problem.episodes(problem.source.planned)
         policy.act(envs.observation)
         started = time.perf_counter()
         for _ in range(DECISIONS):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from allot.evaluation.playing import play_simulated
 from allot.evaluation.saved import problem_of
 from allot.networks.policy import Policy
 
@@ -26,10 +27,10 @@ def main(policy: Policy, file: Path) -> None:
     for tile in (None, 1):
         problem = problem_of(policy, {"data": str(file), "tile": tile})
         for index, (height, width) in enumerate(SHAPES):
-            tickets, times = problem.instances.everything[[index] * LANES], []
+            tickets, times = problem.source.unseen.tickets[[index] * LANES], []
             for _ in range(3):
                 started = time.perf_counter()
-                probes = problem.played(policy.act, tickets).finished()["probes"].sum()
+                probes = play_simulated(problem, policy.act, tickets).finished()["probes"].sum()
                 times.append((time.perf_counter() - started) / probes)
             print(f"env.tile={tile}, {height} × {width}: {1e6 * statistics.median(times):.1f} µs a probe")
 

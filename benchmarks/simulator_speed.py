@@ -16,7 +16,10 @@ from allot.problems.registry import make_problem
 
 def decisions_per_second(problem: Problem, lanes: int = 512, steps: int = 300) -> float:
     """Lanes take random legal slots, restart and report their episodes. Choosing the slot is not timed."""
-    envs, rng = problem.training_envs(lanes, 0, Mix.only(problem.level, len(problem.levels))), np.random.default_rng(0)
+    envs, rng = (
+        problem.training_envs(lanes, 0, Mix.only(problem.source.level, len(problem.source.levels))),
+        np.random.default_rng(0),
+    )
     seconds = 0.0
     for _ in range(steps):
         actions = (envs.observation.mask + rng.random(envs.observation.mask.shape)).argmax(1)

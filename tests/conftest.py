@@ -21,7 +21,7 @@ def one_thread():
 @pytest.fixture
 def quick_runs(monkeypatch):
     """Most of a tiny run goes on tuning the rules and drawing the report, which have tests of their own."""
-    monkeypatch.setattr("allot.problems.splits.TUNING_INSTANCES", 4)
+    monkeypatch.setattr("allot.problems.source.TUNING_INSTANCES", 4)
     monkeypatch.setattr("allot.training.run.write_report", lambda *arguments, **keywords: None)
 
 

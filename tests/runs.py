@@ -13,6 +13,7 @@ import tests.probes  # noqa: F401
 from allot.cli.config import register_resolvers
 from allot.cli.main import run
 from allot.cli.train import build_learner
+from allot.evaluation.playing import play
 from allot.networks.policy import Policy
 from allot.settings import CONF
 
@@ -34,6 +35,7 @@ def config_of(overrides):
     with initialize_config_dir(str(CONF), version_base="1.3"):
         forced = [f"++{word}" if "." in word.partition("=")[0] else word for word in overrides.split()]
         config = OmegaConf.to_container(compose("train", forced), resolve=True)
+    config["env"].pop("_target_")
     return {key: value for key, value in config.items() if key not in ("resume", "run_dir")}
 
 
@@ -50,7 +52,7 @@ def trained(overrides):
 
 def score_of(learner):
     problem = learner.problem
-    return problem.metric.mean(problem.play(learner.policy().act, problem.instances.test))
+    return problem.metric.mean(play(problem, learner.policy().act, problem.source.test.tickets))
 
 
 def allot(line, *more):

@@ -165,7 +165,9 @@ class Timer(BaseCallback):
 
     def judge(self) -> None:
         began, problem = time.time(), self.problem
-        score = problem.metric.mean(problem.play(self.act, problem.instances.validation))
+        from allot.evaluation.playing import play
+
+        score = problem.metric.mean(play(problem, self.act, problem.source.validation))
         self.watch.judged(score, began, time.time())
         self._judged_at = self.model.num_timesteps
 

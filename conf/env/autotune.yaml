@@ -2,6 +2,7 @@
 defaults:
   - override /curriculum@_global_.curriculum: fixed
 
+_target_: allot.problems.autotune.problem.Autotune
 name: autotune
 data: null # a CSV file of timestamps with optional sizes; null generates arrivals
 level: null # of generated arrivals: steady, daily or bursty; null is all three alike

@@ -1,4 +1,5 @@
 # Choose the next job of a cluster's queue. docs/cluster.md has the details.
+_target_: allot.problems.cluster.problem.Cluster
 name: cluster
 data: null # a log: sacct output, SWF or CSV, also gzipped; null generates a workload
 level: null # of the generated workload, a key of `levels`; null is medium

@@ -2,6 +2,7 @@
 defaults:
   - override /curriculum@_global_.curriculum: fixed
 
+_target_: allot.problems.gym.problem.Gym
 name: gym
 id: CartPole-v1 # or module:ID, which imports the module that registers ID
 kwargs: {} # for the environment's constructor, as in env.kwargs.is_slippery=false

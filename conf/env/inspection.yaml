@@ -1,4 +1,5 @@
 # Choose which dies of a wafer to probe, and when to stop. docs/inspection.md has the details.
+_target_: allot.problems.inspection.problem.Inspection
 name: inspection
 data: null # wafer maps (npz) or a row for each die (CSV); null generates wafers
 objective: net_value # or catch_rate, which has no stopping and no prices

@@ -1,4 +1,5 @@
 # Order a backlog under a budget. docs/ordering.md has the details.
+_target_: allot.problems.ordering.problem.Ordering
 name: ordering
 data: null # roadmaps (JSON Lines, JSON, YAML) or a backlog (CSV); null generates them
 level: null # of generated roadmaps, a key of `levels`; null is medium

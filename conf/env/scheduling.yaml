@@ -1,4 +1,5 @@
 # Place jobs with deadlines on GPUs. docs/scheduling.md has the rules of the game.
+_target_: allot.problems.scheduling.problem.Scheduling
 name: scheduling
 data: null # scenarios (JSON, JSON Lines, YAML) or a job log (CSV); null generates instances
 level: null # of generated instances, a key of `levels`; null is medium

@@ -14,14 +14,13 @@ import yaml
 from allot.errors import UserError
 from allot.plugins import Folders
 from allot.problems.registration import add_plugins
-from allot.problems.registry import overlay
-from allot.settings import CONF
+from allot.settings import CONF, overlay
 
 if TYPE_CHECKING:
     from allot.cli.train import Run
     from allot.evaluation.results import Results
     from allot.networks.policy import Policy
-    from allot.problems.problem import Plan
+    from allot.problems.protocols import Plan
     from allot.reports.comparison import Comparison
 
 Keys = Mapping[str, Any] | None

@@ -4,10 +4,10 @@ from allot.envs.interface import Spec
 from allot.envs.kernels import ILLEGAL, Record, Rng, between, integer, kernel, normal, record, uniform, weighted, write
 from allot.envs.simulator import Simulator
 from allot.errors import UserError
-from allot.problems.custom import CustomProblem
 from allot.problems.custom_file import read_numbers
 from allot.problems.problem import Metric, Rule
-from allot.problems.splits import LevelledSettings, ProblemSettings
+from allot.problems.settings import LevelledSettings, ProblemSettings
+from allot.problems.simulated import SimulatedProblem as CustomProblem
 
 __all__ = [
     "ILLEGAL",

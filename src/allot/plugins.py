@@ -99,6 +99,11 @@ def is_trusted(target: str) -> bool:
     return any(definition.search(source.read_text("utf-8", "replace")) for source in sources)
 
 
+def is_named_module(module: str) -> bool:
+    """Whether a saved file may name this module: the user has imported it already, or named its plugin."""
+    return any(plugin.source_of(module) for plugin in active()) or module in sys.modules
+
+
 def class_at(target: object, base: type[Base], key: str) -> type[Base]:
     """Import the class that the user names as `module.Class`. A fault inside the module keeps its traceback."""
     module, _, name = str(target).rpartition(".")

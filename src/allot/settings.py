@@ -57,3 +57,30 @@ def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence that suggests the closest known word, or nothing."""
     matches = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean {matches[0]}?" if matches else ""
+
+
+def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        are_groups = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = overlay(merged[key], value) if are_groups else value
+    return merged
+
+
+def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Each value under the key that would be typed for it, such as `env.gpus.count`."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        is_group = isinstance(value, Mapping) and value
+        flat |= dotted(value, f"{prefix}{key}.") if is_group else {f"{prefix}{key}": value}
+    return flat
+
+
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `dotted`."""
+    settings: dict[str, Any] = {}
+    for key, value in flat.items():
+        for name in reversed(key.split(".")):
+            value = {name: value}
+        settings = overlay(settings, value)
+    return settings

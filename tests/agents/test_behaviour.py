@@ -7,6 +7,7 @@ import torch
 from allot.agents.experience import pick
 from allot.envs.interface import Observation
 from allot.errors import NotFiniteError, UserError
+from allot.evaluation.playing import RuleActor, play
 from allot.networks.packing import pack
 from allot.networks.player import Player
 from allot.networks.policy import Policy
@@ -189,7 +190,7 @@ def test_a_seed_repeats_and_zero_is_a_seed(agent):
 def test_scheduling_is_learned(agent):
     learner = trained(f"agent={agent} steps=60000 agent.envs=128 env.level=easy curriculum=fixed hardware.threads=1")
     problem = learner.problem
-    assert score_of(learner) > problem.metric.mean(problem.play_rule(2, (), problem.instances.test)) - 2
+    assert score_of(learner) > problem.metric.mean(play(problem, RuleActor(2, ()), problem.source.test.tickets)) - 2
 
 
 def test_replay_returns_the_candidates_it_was_given_after_wrapping_and_growing():

@@ -10,6 +10,7 @@ from allot.agents.experience import pick
 from allot.agents.returns import peer_baseline
 from allot.agents.tabular import q_learning
 from allot.errors import UserError
+from allot.evaluation.playing import play
 from allot.networks.policy import Policy
 from tests.runs import TINY, allot, learner_of, score_of, trained
 
@@ -107,7 +108,8 @@ def test_no_illegal_action_is_taken(agent):
     learner = trained(f"env=gym env.id=Strict-v0 env.kwargs.discrete=true agent={agent} steps=3000")
     problem = learner.problem  # the first legal action pays most
     assert (
-        score_of(learner) == problem.play(lambda seen, _: seen.mask.argmax(1), problem.instances.test)["return"].mean()
+        score_of(learner)
+        == play(problem, lambda seen, _: seen.mask.argmax(1), problem.source.test.tickets)["return"].mean()
     )
 
 
@@ -115,7 +117,9 @@ def test_no_illegal_action_is_taken(agent):
 def test_orderings_have_exact_and_unequal_probabilities(depends_on, orderings, in_tmp):
     items = [{"id": name, "value": 10 + 9 * rank, "effort": 4 - rank, "risk": 0.1} for rank, name in enumerate("abcd")]
     items[3]["depends_on"] = depends_on
-    Path("set.json").write_text(json.dumps([{"roadmap_id": str(copy), "items": items} for copy in range(10)]))
+    budgets = [10] * 6 + [11, 12, 13, 14]  # training meets one roadmap
+    roadmaps = [{"roadmap_id": str(at), "items": items, "budget": budget} for at, budget in enumerate(budgets)]
+    Path("set.json").write_text(json.dumps(roadmaps))
     learner = learner_of("env=ordering agent=reinforce env.data=set.json curriculum=fixed agent.envs=8000")
     agent = learner.agent
     with torch.no_grad():

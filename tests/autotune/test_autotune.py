@@ -28,7 +28,7 @@ def server_with(times, batch=1, wait=0, workers=1, sizes=None):
     rows = zip([*times, 99], [*(sizes or [1] * len(times)), 1], strict=True)
     text = "time,size\n" + "".join(f"{time},{size}\n" for time, size in rows)
     problem = problem_of(text, start={"batch": batch, "wait": wait, "workers": workers}, **ON_PAPER)
-    return problem.episodes(problem.instances.everything)
+    return problem.episodes(problem.source.unseen.tickets)
 
 
 def rewards(envs, *moves):
@@ -69,7 +69,7 @@ def test_a_size_is_hidden_until_its_request_is_served():
 @given(st.sampled_from(["steady", "daily", "bursty"]), st.sampled_from([0.01, 0.3, 8.0]), st.integers(0, 20))
 def test_every_request_is_accounted_for(level, rate, seed):
     problem, rng = make_problem("autotune", level=level, rate=rate, episode_steps=60), np.random.default_rng(seed)
-    envs = problem.episodes(problem.instances.test[seed : seed + 1])
+    envs = problem.episodes(problem.source.test.tickets[seed : seed + 1])
     state = lane_of(envs.batch.states, 0)
     while not envs.closing[0]:
         assert np.isfinite(envs.observation.context).all()
@@ -101,9 +101,9 @@ def test_arrivals_as_people_save_them(text):
 
 def test_the_load_multiplies_and_the_test_is_the_last_thirty_percent():
     problem = problem_of("time\n" + "".join(f"{6 * second}\n" for second in range(1000)), load=2.5, episode_steps=15)
-    world, instances = problem.simulation.world, problem.instances
+    world, instances = problem.simulation.world, problem.source
     assert len(world.requests) == pytest.approx(2500, abs=50)
-    assert world.windows[instances.test["key"]].tolist() == [(4200, 15, 5100), (5100, 15, 6000)]
+    assert world.windows[instances.test.tickets["key"]].tolist() == [(4200, 15, 5100), (5100, 15, 6000)]
     assert (
         world.windows[instances.tuning["key"]]["last"].max()
         <= world.windows[instances.validation["key"]]["start"].min()

@@ -13,6 +13,7 @@ from allot.errors import UserError
 from allot.evaluation.results import Results
 from allot.evaluation.statistics import paired_difference
 from allot.problems.problem import Metric
+from allot.problems.source import Sample
 from tests.runs import ROOT, TINY, allot
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -44,7 +45,7 @@ def test_the_main_job_runs_from_a_checkout_with_plain_output(tmp_path):
     results = read_json("run/results.json")
     assert (results["metric"], results["higher_is_better"], results["instances"]) == ("return", True, 8)
     assert set(results["scores"]) == {"policy", "random", "fifo", "edf", "sjf", "priority", "composite"}
-    assert torch.load("run/policy.pt", weights_only=True)["format_version"] == 1
+    assert torch.load("run/policy.pt", weights_only=True)["format_version"] == 2
 
 
 def test_evaluate_repeats_the_runs_table_and_takes_changes(run):
@@ -210,4 +211,4 @@ def test_a_paired_interval_on_paper():
 def test_the_verdict_says_when_a_rule_wins(policy, higher_is_better, verdict):
     scores = {"policy": policy, "a": [5, 15, 25], "b": [10, 20, 30]}
     episodes = {name: np.array(values, [("return", float)]) for name, values in scores.items()}
-    assert verdict in Results(Metric("return", higher_is_better), episodes, {"best": "a"}, (), None).verdict
+    assert verdict in Results(Metric("return", higher_is_better), episodes, {"best": "a"}, (), Sample(None)).verdict

@@ -1,5 +1,6 @@
 """`allot export`. Tracing takes seconds, so each network here has several of the parts."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -42,7 +43,9 @@ def test_a_recurrent_model_plays_the_policys_episodes_with_any_number_of_slots(c
     assert str(runs.ROOT).encode() not in Path("models/policy.onnx").read_bytes()
 
     session = onnxruntime.InferenceSession("models/policy.onnx")
-    assert session.get_modelmeta().custom_metadata_map == {"problem": "test", "feature_version": "1", "step": "0"}
+    facts = session.get_modelmeta().custom_metadata_map
+    assert json.loads(facts.pop("feature_names"))[0] == "is_deferral" and "free_gpus" in facts.pop("context_names")
+    assert facts == {"problem": "test", "feature_version": "1", "step": "0"}
     envs, memory = gymnasium.make_vec("allot/Scheduling-v0", 3, slots=200), np.zeros((3, 8), np.float32)
     (observation, _), first, ended, episodes = envs.reset(seed=0), np.ones(3, bool), np.zeros(3, bool), 0
     while episodes < 6:

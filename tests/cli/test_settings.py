@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from allot.errors import UserError
-from allot.problems.registry import PROBLEMS
+from allot.problems.registry import problem_names
 from allot.settings import CONF
 from allot.tracking.provenance import flattened
 from tests.runs import TINY, config_of, learner_of, trained
@@ -86,7 +86,7 @@ def test_every_experiment_builds(experiment, in_tmp):
 
 
 @pytest.mark.parametrize("agent", ["dqn", "ppo", "reinforce"])
-@pytest.mark.parametrize("env", PROBLEMS)
+@pytest.mark.parametrize("env", problem_names())
 def test_every_network_agent_trains_on_every_problem(env, agent):
     learner = learner_of(
         f"env={env} agent={agent} agent.envs=8 agent.rollout=20 {'agent.learn_from=0' * (agent == 'dqn')}"

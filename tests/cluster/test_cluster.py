@@ -13,6 +13,7 @@ from allot.envs.interface import Mix
 from allot.envs.simulated import SimulatedEpisodes, tickets_for
 from allot.envs.simulator import lane_of
 from allot.errors import UserError
+from allot.evaluation.playing import RuleActor, play
 from allot.problems.cluster.orders import F1, FCFS, SAF, SJF, WFP3
 from allot.problems.cluster.state import HOLD, LOG_ROW, WINDOW_ROW, allocate
 from allot.problems.registry import make_problem
@@ -43,7 +44,9 @@ def logs(draw):
 def envs_of(rows, **world):
     tables = {"log": np.array(rows, LOG_ROW), "windows": np.array([(0, len(rows))], WINDOW_ROW)}
     simulation = replace(GENERATED.simulation, world=GENERATED.world._replace(**tables, **world))
-    return SimulatedEpisodes(simulation, tickets_for(range(1), len(GENERATED.levels)), allocate(1, len(rows), CAPACITY))
+    return SimulatedEpisodes(
+        simulation, tickets_for(range(1), len(GENERATED.source.levels)), allocate(1, len(rows), CAPACITY)
+    )
 
 
 def starts(rows, order, **world):
@@ -151,7 +154,7 @@ def test_the_reference_figures_are_reproduced():
             where = "cluster:6c71a0" if "philly" in name else None
             keys = {"capacity": row["capacity"], "backfill": row["backfill"], "episode_jobs": 1024, "test_jobs": 3072}
             problems[key] = make_problem("cluster", data=str(SHARED / "data/jobs" / name), where=where, **keys)
-        episodes = problems[key].play_rule(orders[row["rule"]], (), problems[key].instances.test)
+        episodes = play(problems[key], RuleActor(orders[row["rule"]], ()), problems[key].source.test.tickets)
         ours = [episodes[metric].mean() for metric in ("bounded_slowdown", "mean_wait", "longest_wait")]
         expected = [float(row[metric]) for metric in ("bounded_slowdown", "mean_wait", "max_wait")]
         assert ours == pytest.approx(expected, abs=1e-3), row
@@ -186,10 +189,10 @@ def test_from_a_log_to_a_verdict_and_a_plan(in_tmp, capsys):
     assert all(float(row["start"]) - float(row["submit"]) == float(row["wait"]) >= 0 for row in plan)
     with pytest.raises(UserError, match="future"):
         allot("solve policy=run input=log.csv search=8")
-    with pytest.raises(UserError, match="jobs that the run has seen"):
-        allot("evaluate policy=run env.test_jobs=65")
+    allot("evaluate policy=run env.test_jobs=65")
+    assert "Only 64 of the 65 test jobs are scored" in capsys.readouterr().out
 
-    write_log(20, gap=100)  # fewer jobs than the run's test had
+    write_log(20, gap=90)  # fewer jobs than the run's test had
     allot("evaluate policy=run env.data=log.csv out=next")
     results = json.loads(Path("next/results.json").read_text())
     assert results["unbroken"]["fcfs"]["steps"] >= 20 and "never sees" not in str(results["notes"])

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from allot.errors import UserError
 from allot.evaluation.guides import PolicyGuide, RuleGuide
+from allot.evaluation.playing import RuleActor, play, play_simulated
 from allot.evaluation.search import Search
 from allot.problems.registry import make_problem
-from allot.problems.scheduling.files import workload_from_scenarios
-from allot.problems.scheduling.problem import Scheduling
 from allot.problems.scheduling.rules import EDF
 from tests.runs import ROOT, TINY, allot, learner_of
+from tests.scenarios import scheduling_of
 
 STORED = ROOT / "tests/data/stored"
 
@@ -36,16 +36,12 @@ def scenario(name, jobs, gpus=((16, 1.0, 0.25),), tick_limit=50):
     }
 
 
-def problem_of(*scenarios, **changes):
-    return Scheduling(make_problem("scheduling", **changes).settings, workload_from_scenarios(scenarios))
-
-
 @pytest.mark.parametrize("keys", ["", "network.gru=8", "env=ordering"])
 def test_one_episode_is_the_greedy_plan_and_more_are_never_worse(keys):
     learner = learner_of(f"{TINY['ppo']} {keys}")
-    problem, policy, tickets = learner.problem, learner.policy(), learner.problem.instances.test
-    greedy = problem.play(policy.act, tickets)["return"]
-    one, many = (problem.play(Search(problem, PolicyGuide(policy), count), tickets)["return"] for count in (1, 50))
+    problem, policy, tickets = learner.problem, learner.policy(), learner.problem.source.test.tickets
+    greedy = play(problem, policy.act, tickets)["return"]
+    one, many = (play(problem, Search(problem, PolicyGuide(policy), count), tickets)["return"] for count in (1, 50))
     assert one.tolist() == greedy.tolist()
     assert (many >= greedy).all() and many.mean() > greedy.mean() + 1
 
@@ -54,19 +50,21 @@ def test_search_plays_exactly_its_budget_and_remembers_its_plans(monkeypatch):
     problem, lanes = make_problem("scheduling", test_instances=3), []
     play = Search._play
     monkeypatch.setattr(
-        Search, "_play", lambda self, tickets, *rest: lanes.append(len(tickets)) or play(self, tickets, *rest)
+        Search, "_play", lambda self, tickets, *rest: lanes.append(len(tickets)) or play_round(self, tickets, *rest)
     )
     search = Search(problem, RuleGuide(EDF, ()), 30)
-    episodes = problem.play(search, problem.instances.test)
-    assert problem.play(search, problem.instances.test[2:])["return"] == episodes["return"][2]
+    episodes = play(problem, search, problem.source.test.tickets)
+    assert play(problem, search, problem.source.test.tickets[2:])["return"] == episodes["return"][2]
     assert sum(lanes) == 3 * 30
 
 
 def test_search_leaves_scenarios_with_later_arrivals_to_the_greedy_plan():
     # Giving up the long job saves the two short ones, which only hindsight knows if they arrive later.
-    problem = problem_of(*(scenario(str(arrival), [(5, 4, 0), (2, 5, arrival), (2, 5, arrival)]) for arrival in (0, 1)))
-    searched = problem.play(Search(problem, RuleGuide(EDF, ()), 100), problem.planned)
-    assert problem.play_rule(EDF, (), problem.planned)["completed"].tolist() == [1, 1]
+    problem = scheduling_of(
+        *(scenario(str(arrival), [(5, 4, 0), (2, 5, arrival), (2, 5, arrival)]) for arrival in (0, 1))
+    )
+    searched = play(problem, Search(problem, RuleGuide(EDF, ()), 100), problem.source.planned)
+    assert play(problem, RuleActor(EDF, ()), problem.source.planned)["completed"].tolist() == [1, 1]
     assert searched["completed"].tolist() == [2, 1]
 
 
@@ -81,11 +79,11 @@ def test_search_leaves_scenarios_with_later_arrivals_to_the_greedy_plan():
     st.integers(3, 5),
 )
 def test_the_exact_solver_finds_what_trying_every_plan_does(jobs, gpus, tick_limit):
-    problem = problem_of(scenario("s", jobs, gpus, tick_limit), every_tick=True)
+    problem = scheduling_of(scenario("s", jobs, gpus, tick_limit), every_tick=True)
     plans = np.array(list(itertools.product(range(1 + 2 * len(jobs)), repeat=tick_limit))).T
-    envs = problem.episodes(problem.planned.repeat(plans.shape[1]))
+    envs = problem.episodes(problem.source.planned.repeat(plans.shape[1]))
     envs.follow_plans(plans)
-    solved = problem.solve_exactly(EDF, (), problem.planned, 10)
+    solved = problem.solve_exactly(play_simulated(problem, RuleActor(EDF), problem.source.planned), 10)
     assert [solved.episodes["return"][0], solved.bounds[0]] == pytest.approx([envs.finished()["return"].max()] * 2)
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from allot.envs.interface import Mix
 from allot.envs.simulator import lane_of
 from allot.errors import UserError
+from allot.evaluation.playing import play
 from allot.evaluation.rules import tune_rules
 from allot.problems.inspection.layout import belief
 from allot.problems.inspection.state import FAILING, PATTERNS, PRESENT, PROBED, READS_FAIL, STOP
@@ -28,7 +29,7 @@ def write_maps(*maps, **changes):
 def envs_on(grid, **settings):
     write_maps(grid)
     problem = make_problem("inspection", data="maps.npz", **settings)
-    return problem.episodes(problem.instances.everything)
+    return problem.episodes(problem.source.unseen.tickets)
 
 
 def table(text, **settings):
@@ -75,7 +76,7 @@ def test_beliefs_start_at_the_prior_and_move_only_nearby():
 
 def test_the_policy_sees_nothing_of_unprobed_dies():
     problem, rng = make_problem("inspection", size=16, no_pattern=0), np.random.default_rng(0)
-    ours, theirs = (problem.episodes(problem.instances.test[:4]) for _ in range(2))
+    ours, theirs = (problem.episodes(problem.source.test.tickets[:4]) for _ in range(2))
     for _ in range(40):
         dies, states = theirs.batch.states.dies, theirs.batch.states
         hidden = (dies & (PRESENT | PROBED) == PRESENT) * np.uint8(FAILING | READS_FAIL)
@@ -93,7 +94,7 @@ def test_the_policy_sees_nothing_of_unprobed_dies():
 @given(st.integers(4, 20), st.sampled_from([None, 2, 3]), st.integers(1, 3), st.integers(0, 99))
 def test_each_region_offers_its_best_open_tile_until_every_die_is_probed_once(size, tile, lot_size, seed):
     problem = make_problem("inspection", size=size, tile=tile, lot_size=lot_size, no_pattern=0.2, shortlist=14)
-    envs, rng = problem.episodes(problem.instances.test[seed : seed + 1]), np.random.default_rng(seed)
+    envs, rng = problem.episodes(problem.source.test.tickets[seed : seed + 1]), np.random.default_rng(seed)
     state, total = lane_of(envs.batch.states, 0), 0.0
     while not envs.closing[0]:
         for region, move in zip(state.regions, envs.batch.moves[0, 1:], strict=True):
@@ -120,7 +121,7 @@ def test_generated_wafers_follow_the_settings_and_the_level():
 @pytest.mark.parametrize("carry", [0, 0.6])
 def test_a_lot_is_one_episode_that_carries_belief_and_memory_but_no_return(carry):
     problem, rng = make_problem("inspection", size=12, lot_size=2, carry=carry), np.random.default_rng(0)
-    envs = problem.episodes(problem.instances.test[:1])
+    envs = problem.episodes(problem.source.test.tickets[:1])
     for _ in range(20):
         envs.step(any_probe(envs, rng))
     assert envs.step(np.zeros(1, int)).terminated[0] and not envs.first[0] and not envs.closing[0]
@@ -137,8 +138,8 @@ def test_informed_rules_beat_blind_ones():
 def test_results_come_in_the_files_order_whatever_the_sizes():
     write_maps(*(np.full((side, side), 2, np.uint8) for side in (3, 70, 5, 20, 4)), labels=list("abcde"))
     problem = make_problem("inspection", data="maps.npz", budget=10**6, objective="catch_rate")
-    tickets = problem.instances.everything
-    assert problem.play(lambda seen, _: seen.mask.argmax(1), tickets)["probes"].tolist() == [9, 4900, 25, 400, 16]
+    tickets = problem.source.unseen.tickets
+    assert play(problem, lambda seen, _: seen.mask.argmax(1), tickets)["probes"].tolist() == [9, 4900, 25, 400, 16]
     assert problem.groups(tickets).tolist() == list("abcde")
 
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from allot.envs.interface import Mix
 from allot.errors import UserError
+from allot.evaluation.playing import RuleActor, play, play_simulated
 from allot.problems.registry import make_problem
 from tests.runs import ROOT, SHARED, TINY, allot
 
@@ -29,7 +30,7 @@ def problem_of(items, budget=10, horizon=20, risk_tolerance=0.5, **settings):
 
 
 def rewards_of(problem, order):
-    envs = problem.episodes(problem.instances.everything)
+    envs = problem.episodes(problem.source.unseen.tickets)
     return [envs.make_moves(np.array([index])).reward[0] for index in order if not envs.closing[0]]
 
 
@@ -65,7 +66,7 @@ def item_lists(draw):
 @given(item_lists(), st.integers(1, 25), st.integers(5, 40))
 def test_the_optimum_is_the_best_ordering_and_play_keeps_prerequisites(items, budget, horizon):
     problem, names = problem_of(items, budget, horizon), [each["id"] for each in items]
-    tickets = problem.instances.everything
+    tickets = problem.source.unseen.tickets
 
     def is_allowed(order):
         return all(
@@ -82,14 +83,14 @@ def test_the_optimum_is_the_best_ordering_and_play_keeps_prerequisites(items, bu
         assert np.isfinite(seen.context).all() and np.isfinite(seen.candidates).all()
         return (seen.mask + rng.random(seen.mask.shape)).argmax(1)
 
-    for positions in problem.played(act, tickets.repeat(8)).batch.states.items["position"][:, : len(items)]:
+    for positions in play_simulated(problem, act, tickets.repeat(8)).batch.states.items["position"][:, : len(items)]:
         assert sorted(positions) == list(range(len(items))) and is_allowed(positions.argsort().tolist())
 
 
 def test_a_short_list_keeps_the_items_that_lead_somewhere():
     items = [item("dull", 2, 1), item("fair", 5, 1), item("key", 0, 1), item("prize", 90, 1, 0, ["key"])]
     problem = problem_of(items, slots=2)
-    assert set(problem.episodes(problem.instances.everything).batch.moves[0]) == {1, 2}
+    assert set(problem.episodes(problem.source.unseen.tickets).batch.moves[0]) == {1, 2}
 
 
 def test_features_do_not_depend_on_units():
@@ -100,7 +101,7 @@ def test_features_do_not_depend_on_units():
             item("c", 40 * money, time, 0.2, "b"),
         ]
         problem = problem_of(items, 5 * time, 8 * time)
-        return problem.episodes(problem.instances.everything).observation
+        return problem.episodes(problem.source.unseen.tickets).observation
 
     for ours, theirs in zip(seen(1, 1), seen(1e6, 0.125), strict=True):
         assert np.allclose(ours, theirs, atol=1e-5)
@@ -120,8 +121,8 @@ def test_rules_and_optima_match_the_reference(size):
     with (REFERENCE / "scores.csv").open() as file:
         rows = {row["roadmap_id"]: row for row in csv.DictReader(file)}
     problem = make_problem("ordering", data=str(REFERENCE / f"items{size}.jsonl"))
-    tickets = problem.instances.everything
-    ours = {rule.name: problem.play_rule(rule.kind, (), tickets)["return"] for rule in problem.rules}
+    tickets = problem.source.unseen.tickets
+    ours = {rule.name: play(problem, RuleActor(rule.kind, ()), tickets)["return"] for rule in problem.rules}
     for name, scores in (ours | ({"optimum": problem.optimum(tickets)} if size <= 20 else {})).items():
         assert scores == pytest.approx([float(rows[key][name]) for key in problem.file.ids], abs=1e-3)
 

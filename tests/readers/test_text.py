@@ -32,7 +32,7 @@ def test_a_pasted_backlog_finds_ids_however_their_accents_are_stored(tmp_path):
     path = tmp_path / "backlog.csv"
     path.write_text("```csv\nid,value,effort,depends_on\ncafe\u0301,1,1,\nb,1,1,Caf\u00e9\n```\n", encoding="utf-8")
     roadmaps, notes = read_backlog(path, {}, None)
-    assert tabulate(roadmaps, {}, notes).links.tolist() == [0]
+    assert tabulate(roadmaps, {}, {}, notes).links.tolist() == [0]
 
 
 def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(tmp_path):

@@ -16,9 +16,10 @@ from rich.console import Console
 
 from allot.evaluation.results import Results
 from allot.evaluation.statistics import Difference
-from allot.evaluation.tables import Strong, Table, losses_table, measures_tables
+from allot.evaluation.tables import Strong, TextTable, losses_table, measures_tables
 from allot.evaluation.terminal import print_results, print_table
 from allot.problems.problem import Metric
+from allot.problems.source import Sample
 from allot.reports.curves import validation_curve
 from allot.reports.forest import forest
 from allot.reports.history import History
@@ -62,7 +63,7 @@ def results_of(**more):
         "policy": np.array([(5, 10, np.nan), (1, np.nan, np.nan), (9, 20, np.nan), (2, 30, np.nan)], kinds),
         "fifo": np.array([(4, 40, np.nan), (8, np.nan, np.nan), (3, 50, np.nan), (2, 60, np.nan)], kinds),
     }
-    return Results(WAIT, episodes, {"best": "fifo", "parameters": {}}, (), None, **more)
+    return Results(WAIT, episodes, {"best": "fifo", "parameters": {}}, (), Sample(np.arange(4)), **more)
 
 
 def test_a_run_writes_a_report_that_stands_alone(run):
@@ -87,13 +88,12 @@ def test_on_a_phone_ids_stay_text_and_nothing_overflows(run, tmp_path):
     assert found == {"overflow": 0, "injected": 0, "images": [True] * 4}
 
 
-def test_other_measures_skip_instances_that_lack_them(tmp_path):
+def test_other_measures_skip_instances_that_lack_them():
     results = results_of(reported=(Metric("large_wait", False), Metric("never")), formulas={"fifo": "oldest first"})
     rows = measures_tables(results)[0].rows
     assert rows == [("policy", "20.00", "-"), ("fifo *", "50.00", "-")]
     assert [isinstance(row[1], Strong) for row in rows] == [True, False]
-    results.write(tmp_path)
-    written = json.loads((tmp_path / "results.json").read_text())
+    written = json.loads(results.as_json())
     assert written["metrics"]["fifo"] == {"wait": 4.25, "large_wait": 50} and written["formulas"] == results.formulas
     console = Console(file=io.StringIO())
     print_results(console, results)
@@ -108,7 +108,7 @@ def test_losses_come_worst_first_when_less_is_better():
 
 def test_a_narrow_terminal_cuts_no_figure():
     figures, console = [f"{number},234,567.89" for number in range(9)], Console(file=io.StringIO(), width=60)
-    print_table(console, Table("", ["", *"abcdefghi"], [["policy", *figures]]))
+    print_table(console, TextTable("", ["", *"abcdefghi"], [["policy", *figures]]))
     assert all(figure in console.file.getvalue() for figure in figures)
 
 

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from allot.errors import UserError
 from allot.problems.scheduling.files import read_workload, workload_from_scenarios
 from allot.problems.scheduling.log_settings import LogSettings
-from allot.problems.scheduling.workload import NO_LIMIT
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
@@ -60,15 +59,14 @@ def test_scenarios_in_each_format(tmp_path, name, dump):
     workload = read(tmp_path, dump([scenario(late, early), scenario(early, name=7)]), name)
     assert workload.jobs.tolist() == [(8, 3, 0, 9, 0), (8, 3, 4, 9, 2), (8, 3, 0, 9, 0)]
     assert workload.gpus.tolist() == [(24, 1.5, 0.25)] * 2
-    assert workload.windows.tolist() == [(0, 2, 0, 1, 0, 20), (2, 1, 1, 1, 0, 20)]
-    assert (workload.job_ids, workload.window_ids) == (["2", "1", "2"], ["s", "7"])
-    assert (workload.training, workload.everything, workload.notes) == (range(0), range(2), [])
+    assert workload.scenarios.tolist() == [(0, 2, 0, 1, 0, 20), (2, 1, 1, 1, 0, 20)]
+    assert (workload.job_ids, workload.scenario_ids) == (["2", "1", "2"], ["s", "7"])
+    assert workload.notes == []
 
 
-def test_scenarios_split_in_file_order_and_oddities_are_noted():
+def test_oddities_of_scenarios_are_noted():
     job = JOB | {"vram_requirement": 80, "owner": "ann"}
     workload = workload_from_scenarios([scenario(job, name=index) for index in range(10)])
-    assert (workload.training, workload.validation, workload.test) == (range(6), range(6, 8), range(8, 10))
     assert says(workload, "not used: owner") and says(workload, "enough VRAM for 10 jobs")
 
 
@@ -125,22 +123,6 @@ def test_a_log_worked_out_on_paper(tmp_path):
     assert says(workload, "several GPUs: 1 row (11.1%), 1.00 GPU hours (32.8%); first on line 6")
     for assumption in ("Deadline missing for 1 job", "VRAM missing", "Priority missing", "Part of a GPU", "known"):
         assert says(workload, assumption)
-
-
-def test_windows_of_a_log(tmp_path):
-    workload = read(tmp_path, regular_log(20, gap=20, runtime=50), episode_jobs=3)
-
-    def spans(rows):
-        return workload.windows[rows][["first_job", "jobs"]].tolist()
-
-    assert spans(workload.training) == [(first, 3) for first in range(10)] + [(10, 2), (11, 1)]
-    assert spans(workload.validation) == [(12, 2), (14, 2)]
-    assert spans(workload.test) == [(16, 2), (18, 2)]
-    assert spans(workload.everything) == [(0, 2)] + [(first, 3) for first in range(2, 20, 3)]
-    assert spans(workload.plans) == [(0, 20)]
-    assert (workload.windows["first_tick"] == 2 * workload.windows["first_job"]).all()
-    assert (workload.windows["tick_limit"] == NO_LIMIT).all()
-    assert len(workload.window_ids) == len(workload.windows)
 
 
 @pytest.mark.parametrize(

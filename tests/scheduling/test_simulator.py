@@ -10,18 +10,17 @@ from hypothesis import strategies as st
 from allot.envs.interface import Mix
 from allot.envs.simulated import tickets_for
 from allot.envs.simulator import lane_of
+from allot.evaluation.playing import RuleActor, play
 from allot.evaluation.rules import tune_rules
 from allot.problems.registry import make_problem
 from allot.problems.scheduling import simulator
-from allot.problems.scheduling.files import workload_from_scenarios
-from allot.problems.scheduling.problem import SIMULATOR, Scheduling
 from allot.problems.scheduling.rules import EDF, FIFO, PRIORITY, SJF
 from allot.problems.scheduling.state import COMPLETED, DEFER, FUTURE, MISSED, PENDING, RUNNING
 from tests.runs import ROOT, SHARED
+from tests.scenarios import scheduling_of
 
 EPISODES = [json.loads(line) for line in (ROOT / "tests/data/scheduling_episodes.jsonl").read_text().splitlines()]
 REFERENCE = SHARED / "reference/scheduling"
-DEFAULTS = make_problem("scheduling").settings
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60)
 
 
@@ -39,8 +38,8 @@ def scenario(gpus, jobs, tick_limit=100):
 
 
 def envs_of(content, **changes):
-    problem = Scheduling(DEFAULTS.checked(DEFAULTS.model_dump() | changes), workload_from_scenarios([content]))
-    return problem.episodes(tickets_for(range(1), problem.level))
+    problem = scheduling_of(content, **changes)
+    return problem.episodes(tickets_for(range(1), problem.source.level))
 
 
 def make(envs, move):
@@ -202,14 +201,16 @@ def test_identical_jobs_and_gpus_are_offered_once():
 
 def test_the_plain_python_source_gives_what_the_compiled_one_does():
     problem = make_problem("scheduling")
-    tickets = problem.instances.test[:1]
+    tickets = problem.source.test.tickets[:1]
     state, rng = lane_of(problem.simulation.allocate(tickets), 0), np.array([tickets["key"][0] << 1], np.uint64)
-    SIMULATOR.reset(state, problem.world, tickets[0], rng)
+    problem.simulator.reset(state, problem.world, tickets[0], rng)
     total, over = 0.0, False
     while not over:
-        reward, over = SIMULATOR.step(state, problem.world, SIMULATOR.rule(state, problem.world, EDF, None, rng), rng)
+        reward, over = problem.simulator.step(
+            state, problem.world, problem.simulator.rule(state, problem.world, EDF, None, rng), rng
+        )
         total += reward
-    assert total == problem.play_rule(EDF, (), tickets)["return"][0]
+    assert total == play(problem, RuleActor(EDF, ()), tickets)["return"][0]
 
 
 def test_the_generator_follows_its_recipe():
@@ -226,7 +227,7 @@ def test_the_generator_follows_its_recipe():
 
 def test_levels_offer_arrivals_and_any_size():
     problem = make_problem("scheduling", level="big", levels={"big": {"gpus": 9, "jobs": 300, "arrival_spread": 1}})
-    state = lane_of(problem.episodes(problem.instances.test[:1]).batch.states, 0)
+    state = lane_of(problem.episodes(problem.source.test.tickets[:1]).batch.states, 0)
     assert (state.pool.gpus, state.pool.jobs) == (9, 300)
     assert (state.jobs[:300]["status"] == FUTURE).sum() > 280
 
@@ -237,10 +238,10 @@ def test_levels_offer_arrivals_and_any_size():
 )
 def test_each_example_teaches_what_it_says(name, losers):
     problem = make_problem("scheduling", data=str(ROOT / f"examples/scenarios/{name}.yaml"))
-    rng, tickets = np.random.default_rng(0), problem.instances.everything
-    tries = problem.play(lambda seen, _: (seen.mask + rng.random(seen.mask.shape)).argmax(1), tickets.repeat(500))
+    rng, tickets = np.random.default_rng(0), problem.source.unseen.tickets
+    tries = play(problem, lambda seen, _: (seen.mask + rng.random(seen.mask.shape)).argmax(1), tickets.repeat(500))
     for kind in losers:
-        assert problem.play_rule(kind, (), tickets)["completed"][0] < tries["completed"].max()
+        assert play(problem, RuleActor(kind, ()), tickets)["completed"][0] < tries["completed"].max()
 
 
 @pytest.mark.skipif(not REFERENCE.exists(), reason="needs the reference sets")
@@ -251,14 +252,12 @@ def test_rules_on_the_reference_sets():
     composite = generated.rules[-1].kind, tuple(tune_rules(generated)["parameters"]["composite"].values())
     for level, tuned in (("easy", 44.72), ("medium", 79.25), ("hard", 111.87)):
         problem = make_problem("scheduling", data=str(REFERENCE / f"{level}.jsonl"))
-        returns = problem.play_rule(EDF, (), problem.instances.everything)["return"]
-        assert returns.tolist() == pytest.approx([expected[name] for name in problem.workload.window_ids], abs=1e-3)
-        assert problem.play_rule(*composite, problem.instances.everything)["return"].mean() >= tuned
+        returns = play(problem, RuleActor(EDF, ()), problem.source.unseen.tickets)["return"]
+        assert returns.tolist() == pytest.approx([expected[name] for name in problem.workload.scenario_ids], abs=1e-3)
+        assert play(problem, RuleActor(*composite), problem.source.unseen.tickets)["return"].mean() >= tuned
 
 
 def test_a_randomised_instance_from_a_file_differs_each_time():
-    problem = Scheduling(
-        DEFAULTS, workload_from_scenarios([EPISODES[0]["scenario"] | {"scenario_id": name} for name in "abc"])
-    )
-    jobs = problem.training_envs(20, 0, Mix.only(problem.level, 4, randomised=1.0)).batch.states.jobs
+    problem = scheduling_of(*(EPISODES[0]["scenario"] | {"scenario_id": name} for name in "abc"))
+    jobs = problem.training_envs(20, 0, Mix.only(problem.source.level, 4, randomised=1.0)).batch.states.jobs
     assert len(np.unique(jobs["deadline"], axis=0)) > 10

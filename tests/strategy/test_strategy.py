@@ -15,7 +15,7 @@ HARVEST, WAR = 0, 1
 def game_with(opponent=(), **fields):
     """An easy game under the harvest rule, with no shift to come."""
     problem = make_problem("strategy", level="easy_frontier_probe")
-    envs = problem.episodes(problem.instances.test[:1])
+    envs = problem.episodes(problem.source.test.tickets[:1])
     state = lane_of(envs.batch.states, 0)
     for name, value in ({"rule": HARVEST, "next_rule": HARVEST} | fields).items():
         state.game[name] = value

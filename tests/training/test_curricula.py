@@ -65,14 +65,14 @@ def test_every_lane_switches_at_its_next_reset_and_evaluation_stays_fixed():
     learner = learner_of(
         f"{TINY['ppo']} curriculum.phases.warmup.steps=200 curriculum.phases.varied.level=hard steps=99999"
     )
-    validation = learner.problem.instances.validation.copy()
+    validation = learner.problem.source.validation.copy()
     while learner.curriculum.phase == "warmup":
         learner.iterate()
     ended = np.concatenate([learner.iterate().episodes for _ in range(25)])
     for lane in range(8):
         older, *newer = ended[ended["lane"] == lane][["level", "phase"]].tolist()
         assert older == (0, 0) and set(newer) == {(2, 1)}
-    assert np.array_equal(validation, learner.problem.instances.validation)
+    assert np.array_equal(validation, learner.problem.source.validation)
 
 
 def test_a_mix_arrives_under_gymnasium_wrappers():
@@ -89,10 +89,12 @@ def test_a_mix_arrives_under_gymnasium_wrappers():
 def test_judging_instances_depend_on_no_seed_and_are_never_trained_on():
     problem = make_problem("scheduling")
     trained_on = problem.training_envs(1000, 0, Mix((0, 1, 0))).batch.tickets
-    keys = np.concatenate([part["key"] for part in (trained_on, *problem.instances[:3])])
+    source = problem.source
+    keys = np.concatenate([part["key"] for part in (trained_on, source.tuning, source.validation, source.test.tickets)])
     assert len(set(keys)) == len(keys)
     assert np.array_equal(
-        learner_of(f"{TINY['ppo']} seed=5 env.test_instances=512").problem.instances.test, problem.instances.test
+        learner_of(f"{TINY['ppo']} seed=5 env.test_instances=512").problem.source.test.tickets,
+        problem.source.test.tickets,
     )
 
 

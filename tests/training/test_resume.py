@@ -12,6 +12,7 @@ import yaml
 
 from allot.agents.experience import pick
 from allot.errors import UserError
+from allot.evaluation.playing import play
 from allot.networks.policy import Policy
 from allot.problems.problem import Metric
 from allot.tracking.journal import read_events
@@ -134,9 +135,8 @@ def test_changed_data_is_refused():
     Path("log.csv").write_text("submit,duration\n" + "".join(f"{9 * row},{50 + row % 7}\n" for row in range(100)))
     allot(f"train {TINY['ppo']} run_dir=run steps=64 env.data=log.csv env.episode_jobs=5")
     Path("log.csv").write_text(Path("log.csv").read_text() + "999,5\n")
-    for command in ("train resume=run steps=128", "evaluate policy=run"):
-        with pytest.raises(UserError, match="log.csv"):
-            allot(command)
+    with pytest.raises(UserError, match="log.csv"):
+        allot("train resume=run steps=128")
 
 
 def test_a_run_folder_cannot_choose_code_to_run():
@@ -217,7 +217,7 @@ def test_the_policy_is_the_best_on_validation(higher_is_better, monkeypatch):
     problem = learner_of(TINY["ppo"]).problem
     assert len(set(scores.values())) > 4
     assert scores[policy.step] == (max if higher_is_better else min)(scores.values())
-    assert scores[policy.step] == problem.metric.mean(problem.play(policy.act, problem.instances.validation))
+    assert scores[policy.step] == problem.metric.mean(play(problem, policy.act, problem.source.validation))
 
 
 @pytest.mark.parametrize("stored", sorted((ROOT / "tests/data/stored").glob("*/")), ids=lambda path: path.name)

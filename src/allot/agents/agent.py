@@ -15,7 +15,7 @@ from allot.envs.interface import Stream, require_legal_actions
 from allot.errors import UserError
 from allot.networks.network import Output, Scorer
 from allot.networks.packing import Packed
-from allot.networks.table import Table
+from allot.networks.table import QTable
 from allot.settings import Settings, Share
 
 CPU = torch.device("cpu")
@@ -127,7 +127,7 @@ class GradientAgent(Agent):
     """An agent that trains a network."""
 
     def __init__(self, settings: GradientSettings, network: Scorer, seed: int) -> None:
-        if isinstance(network, Table):
+        if isinstance(network, QTable):
             raise UserError("network=table works only with agent=tabular.")
         super().__init__(settings, network, seed)
         self.optimiser = Optimiser(network, settings.max_gradient_norm)

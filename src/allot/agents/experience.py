@@ -12,7 +12,7 @@ from numba import njit
 from allot.envs.interface import Observation, Outcome, Spec
 from allot.errors import NotFiniteError, UserError
 from allot.networks.packing import Packed, legal_rows
-from allot.state import restore, snapshot
+from allot.runs.tensor_files import restore, snapshot
 
 MOST_BYTES = 16 * 2**30
 

@@ -10,7 +10,7 @@ from allot.agents.sampling import sample_actions
 from allot.agents.schedule import Chance
 from allot.errors import UserError
 from allot.networks.network import Scorer
-from allot.networks.table import Table
+from allot.networks.table import QTable
 
 
 class TabularSettings(AgentSettings):
@@ -21,10 +21,10 @@ class TabularSettings(AgentSettings):
 class Tabular(Agent):
     Settings = TabularSettings
     settings: TabularSettings
-    network: Table
+    network: QTable
 
     def __init__(self, settings: TabularSettings, network: Scorer, seed: int) -> None:
-        if not isinstance(network, Table) or network.device.type != "cpu":
+        if not isinstance(network, QTable) or network.device.type != "cpu":
             raise UserError("agent=tabular needs network=table, on the CPU.")
         super().__init__(settings, network, seed)
 

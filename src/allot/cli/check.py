@@ -6,8 +6,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from allot.errors import UserError
 from allot.problems.checker import Checker
-from allot.problems.problem import SimulatedProblem
 from allot.problems.registry import make_problem
+from allot.problems.simulated import SimulatedProblem
 from allot.settings import Settings
 
 

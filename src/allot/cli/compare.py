@@ -12,7 +12,7 @@ from pydantic import Field
 from allot.cli.solve import write_csv
 from allot.errors import UserError
 from allot.evaluation.terminal import make_console, print_notes, print_table
-from allot.problems.problem import Plan
+from allot.problems.protocols import Plan
 from allot.reports.comparison import Comparison, compare_runs
 from allot.reports.comparison_report import write_comparison
 from allot.reports.comparison_tables import groups_table, improvements_table, per_seed_rows

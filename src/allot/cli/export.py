@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from allot import state
 from allot.cli.policies import PolicySource, load_policy
 from allot.errors import UserError
+from allot.runs import files
 from allot.settings import Settings
 
 
@@ -30,7 +30,7 @@ def main(config: dict[str, Any]) -> Path:
     except ModuleNotFoundError as error:
         raise UserError(f"Export needs {error.name}. Install Allot with its extra: pip install '.[export]'") from None
     checked = check_export(model, policy.network)
-    with state.replacing(out) as file:
+    with files.replacing(out) as file:
         file.write(model)
 
     for title, shapes in (("Inputs", checked.inputs), ("Outputs", checked.outputs)):

@@ -4,7 +4,7 @@ from typing import Any
 
 from allot.errors import UserError
 from allot.plugins import HOW_TO_NAME, is_trusted
-from allot.problems.registry import problem_class
+from allot.problems.registry import check_stored
 
 CHANGEABLE = (
     "steps",
@@ -37,7 +37,7 @@ def resumed_config(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, A
                 f"{key} cannot change when a run is resumed; only {', '.join(CHANGEABLE)} can. "
                 "To train on from a policy with other settings, begin a new run with start_from=."
             )
-    problem_class(stored["env"]["name"]).check_stored(stored["env"], {key.removeprefix("env."): None for key in typed})
+    check_stored(stored["env"], {key.removeprefix("env."): None for key in typed})
     for group in ("agent", "curriculum", "network"):
         # A file must not choose code to import, so the user names a class from outside Allot again, or its plugin.
         target = stored[group].get("_target_")

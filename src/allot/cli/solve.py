@@ -5,16 +5,18 @@ import io
 from pathlib import Path
 from typing import Any
 
-from allot import state
 from allot.cli.policies import PolicySource, load_policy
 from allot.errors import UserError
 from allot.evaluation.guides import PolicyGuide
+from allot.evaluation.planning import plan_file
+from allot.evaluation.playing import Actor
 from allot.evaluation.results import mean_metrics
 from allot.evaluation.saved import problem_of
-from allot.evaluation.search import Episodes, Search, search_notes
+from allot.evaluation.search import Search, SearchBudget, search_notes
 from allot.evaluation.terminal import make_console, print_notes
-from allot.problems.problem import Act, Plan
-from allot.reports.picture import save_figure
+from allot.problems.protocols import Plan
+from allot.reports.picture import plan_picture
+from allot.runs import files
 from allot.settings import Settings
 
 
@@ -23,7 +25,7 @@ class SolveSettings(Settings):
     input: str
     out: str | None
     log: str | None
-    search: Episodes | None
+    search: SearchBudget | None
     env: dict[str, Any]
 
 
@@ -40,13 +42,12 @@ def main(config: dict[str, Any]) -> Plan:
     problem = problem_of(policy, config["env"] | {"data": config["input"]})
     console = make_console()
     print_notes(console, problem.notes)
-    act: Act = policy.act
+    act: Actor = policy.act
     if config["search"] is not None:
-        print_notes(console, search_notes(problem, problem.planned, config["search"]))
+        print_notes(console, search_notes(problem, problem.source.planned, config["search"]))
         act = Search(problem, PolicyGuide(policy), config["search"])
-    log = problem.trace(act) if "log" in paths else None  # first, as most problems refuse it
-    plan, episodes = problem.solve(act)
-    if len(episodes):
+    plan, episodes, log = plan_file(problem, act, "log" in paths)
+    if episodes is not None:
         means = mean_metrics(episodes)
         shown = ", ".join(f"{name} {mean:,.6g}" for name, mean in means.items() if name not in ("score", "steps"))
         console.print(f"Means over {len(episodes):,} planned: {shown}")
@@ -54,14 +55,8 @@ def main(config: dict[str, Any]) -> Plan:
         write_csv(plan, paths["out"])
         console.print(f"The plan's {len(plan.rows):,} rows are in {paths['out']}")
     if "out" in paths and plan.draw is not None:
-        from matplotlib.figure import Figure  # slow to import
-
-        figure, picture = (
-            Figure((9, 4.5), layout="constrained"),
-            paths["out"].with_name(f"{paths['out'].stem}_picture.png"),
-        )
-        plan.draw(figure)
-        save_figure(figure, picture)
+        picture = paths["out"].with_name(f"{paths['out'].stem}_picture.png")
+        files.write_file(picture, plan_picture(plan.draw))
         console.print(f"Its picture is in {picture}")
     if log is not None:
         write_csv(log, paths["log"])
@@ -72,7 +67,7 @@ def main(config: dict[str, Any]) -> Plan:
 def write_csv(plan: Plan, path: Path) -> None:
     text = io.StringIO()
     csv.writer(text).writerows([plan.columns, *(map(_as_text, row) for row in plan.rows)])
-    with state.replacing(path) as file:
+    with files.replacing(path) as file:
         file.write(text.getvalue().encode())
 
 

@@ -57,7 +57,7 @@ class Job:
     def finish(self) -> None:
         # The sweep has one uploader for all its jobs, since each would spend seconds on importing MLflow.
         learner = build_learner(self.config | {"tracking": self.config["tracking"] | {"enabled": False}})
-        folder = self.folder = self._own_folder(learner.problem.data_hash)
+        folder = self.folder = self._own_folder(learner.problem.source.data_hash)
         with FileLock(folder.path / ".job.lock"):  # an equal job may still be running
             if done_before := is_finished(folder.path):
                 learner.envs.close()

@@ -22,7 +22,7 @@ from allot.networks.network import Scorer
 from allot.networks.policy import Policy
 from allot.plugins import class_at
 from allot.problems.problem import Problem
-from allot.problems.registry import changed_keys, make_problem
+from allot.problems.registry import changed_keys, make_problem, refuse_idle, require_trainable
 from allot.training.folder import RunFolder
 from allot.training.hardware import move_to_hardware
 from allot.training.learner import Learner
@@ -58,8 +58,8 @@ def run(config: dict[str, Any], hydra: Any) -> Run:
             raise UserError(
                 f"steps={learner.settings.steps} is behind the run, which is at {saved['learner']['step']:,}."
             )
-        if learner.problem.data_hash != config["data_hash"]:
-            raise UserError(f"env.data={learner.problem.data} is not the file this run was started on.")
+        if learner.problem.source.data_hash != config["data_hash"]:
+            raise UserError(f"env.data={config['env']['data']} is not the file this run was started on.")
     results = train_in(folder, learner, config, saved)
     return Run(folder.path, Policy.load(folder.path), results)
 
@@ -74,9 +74,9 @@ def run_config(composed: dict[str, Any], hydra: Any) -> dict[str, Any]:
 
 
 def train_in(folder: RunFolder, learner: Learner, config: dict[str, Any], saved: dict[str, Any] | None) -> Results:
-    if learner.problem.data is not None:
-        config["env"]["data"] = str(learner.problem.data.resolve())  # so that a resume works from any folder
-    config["data_hash"] = learner.problem.data_hash
+    if learner.problem.source.file is not None:
+        config["env"]["data"] = str(learner.problem.source.file.path.resolve())
+    config["data_hash"] = learner.problem.source.data_hash
     others = saved["learner"].pop("other_ranks", []) if saved else []
     if saved and len(others) + 1 != learner.ranks.size:
         raise UserError(f"This run began with hardware.processes={len(others) + 1}, and must go on with as many.")
@@ -92,8 +92,8 @@ def build_learner(config: dict[str, Any], resuming: bool = False, rank: int = 0)
     curriculum_class, curriculum_settings = _class_and_settings(config, "curriculum", Curriculum)
 
     problem = make_problem(**config["env"])
-    problem.refuse_idle(changed_keys(problem.settings))
-    problem.check_for_training()
+    refuse_idle(problem, changed_keys(problem.settings))
+    require_trainable(problem)
     if "network.candidate_width" in str(config.get("overrides")) and not problem.spec.features:
         raise UserError("network.candidate_width does nothing here: this problem's actions have no features.")
     torch.set_num_threads(1)  # the last bits of the first weights depend on it
@@ -104,7 +104,7 @@ def build_learner(config: dict[str, Any], resuming: bool = False, rank: int = 0)
         _take_weights(network, settings.start_from, problem)
     ranks = Ranks(rank, settings.hardware.processes)
     move_to_hardware(network, settings.hardware, getattr(agent_settings, "batch", 0), rank)
-    levels = Levels(problem.levels, problem.level, problem.can_randomise)
+    levels = Levels(problem.source.levels, problem.source.level, problem.can_randomise)
     curriculum = curriculum_class(curriculum_settings, levels, settings.schedule_steps)
     agent = agent_class(agent_settings, network, ranks.seed(settings.seed))
     return Learner(problem, agent, curriculum, settings, ranks)

@@ -8,9 +8,9 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
-from allot.envs.interface import BatchEnv, Outcome, Stream
+from allot.envs.interface import BatchEnv, Episodes, Outcome, Stream, require_legal_actions
 from allot.envs.spaces import Translator
-from allot.state import restore, snapshot
+from allot.runs.tensor_files import restore, snapshot
 
 
 class _GymnasiumLanes(BatchEnv):
@@ -84,14 +84,14 @@ class GymnasiumStream(_GymnasiumLanes, Stream):
             self.vector.close()
 
 
-class GymnasiumEpisodes(_GymnasiumLanes):
+class GymnasiumEpisodes(_GymnasiumLanes, Episodes):
     """One episode for each seed. Unlike a vector environment, it spends nothing on lanes that have ended."""
 
     def __init__(
         self, envs: Sequence[gymnasium.Env], translator: Translator, seeds: list[int], most_steps: int
     ) -> None:
         super().__init__(translator, len(envs))
-        self.envs, self._most_steps = envs, most_steps
+        self.envs, self._seeds, self._most_steps = envs, seeds, most_steps
         for lane, seed in enumerate(seeds):
             self._show(lane, *envs[lane].reset(seed=seed))
 
@@ -114,6 +114,13 @@ class GymnasiumEpisodes(_GymnasiumLanes):
         self.first[:] = False
         self.closing |= ended
         return outcome
+
+    def follow_rule(self, kind: int, parameters: Sequence[float]) -> None:
+        """The one rule that fits any environment: a legal action at random."""
+        rng, mask = np.random.default_rng(self._seeds[0]), self.observation.mask
+        while not self.closing.all():
+            require_legal_actions(mask)
+            self.step((mask + rng.random(mask.shape)).argmax(1))
 
     def close(self) -> None:
         for env in self.envs:

@@ -4,6 +4,7 @@ Shapes, here and everywhere: B environments (lanes), K action slots, C context f
 N legal candidates in a batch, T or L steps in time.
 """
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,23 @@ class Spec:
     buckets: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), repr=False)
     actions: tuple[str, ...] = ()  # the names of fixed actions, if they have any
     signals: tuple[str, ...] = ()  # the names of the signals that start the context, where a tuner may take over
+    # What each number of the context, and of a candidate's row, stands for. Names are optional.
+    context_names: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    feature_names: tuple[str, ...] = field(default=(), repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        for name in ("context", "slots", "features"):  # a size worked out with NumPy becomes a plain number
+            object.__setattr__(self, name, operator.index(getattr(self, name)))
+        for size, names in ((self.context, self.context_names), (self.features, self.feature_names)):
+            if names and len(names) != size:
+                raise UserError(f"The Spec gives {len(names)} names for {size} numbers: {', '.join(names)}.")
+
+    @classmethod
+    def named(cls, context: Sequence[str], slots: int, features: Sequence[str] = (), **more: Any) -> "Spec":
+        """The sizes follow from the names."""
+        return cls(
+            len(context), slots, len(features), context_names=tuple(context), feature_names=tuple(features), **more
+        )
 
     def accepts(self, other: "Spec") -> bool:
         """Whether a network built for this spec can act on the other. With candidate features, K is free."""
@@ -118,6 +136,19 @@ class BatchEnv(ABC):
 
     def close(self) -> None:  # noqa: B027  (most environments hold nothing to release)
         """Release worker processes and windows."""
+
+
+class Episodes(BatchEnv):
+    """Each lane plays one given instance, and then stays closed."""
+
+    @abstractmethod
+    def follow_rule(self, kind: int, parameters: Sequence[float]) -> None:
+        """Play every episode to its end."""
+
+    def by_lane(self) -> np.ndarray:
+        """The finished episodes, in the order of the instances."""
+        episodes = self.finished()
+        return episodes[episodes["lane"].argsort()]
 
 
 class Stream(BatchEnv):

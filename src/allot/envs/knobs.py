@@ -15,7 +15,7 @@ HOLD = 0
 
 def knob_spec(signals: list[str], knobs: list[str]) -> Spec:
     actions = ("hold", *(f"{knob}{turn}" for knob in knobs for turn in "-+"))
-    return Spec(len(signals) + len(knobs), len(actions), actions=actions, signals=tuple(signals))
+    return Spec.named([*signals, *knobs], len(actions), actions=actions, signals=tuple(signals))
 
 
 @kernel

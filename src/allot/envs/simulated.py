@@ -1,6 +1,6 @@
 """Batches of a compiled simulator: an endless stream for training, or given instances played once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from allot.envs.interface import TICKET, BatchEnv, Mix, Outcome, Spec, Stream
-from allot.envs.simulator import LANE, NO_RULE, Batch, Simulator, loops_for
-from allot.state import restore, snapshot
+from allot.envs.interface import TICKET, Episodes, Mix, Outcome, Spec, Stream
+from allot.envs.simulator import LANE, NO_RULE, Batch, Simulator, lane_of, loops_for
+from allot.runs.tensor_files import restore, snapshot
 
 NO_PARAMETERS = np.zeros(0)
 
@@ -33,9 +33,7 @@ class Simulation:
         return np.array([(keys.start, keys.stop) for keys in self.training_keys])
 
 
-class SimulatedEpisodes(BatchEnv):
-    """Each lane plays its ticket once and then stays closed."""
-
+class SimulatedEpisodes(Episodes):
     def __init__(self, simulation: Simulation, tickets: np.ndarray, states: Any = None) -> None:
         size = len(tickets)
         super().__init__(simulation.spec, size, simulation.metrics)
@@ -65,9 +63,8 @@ class SimulatedEpisodes(BatchEnv):
         """Step by the problem's own moves, without observing."""
         return self._advance(moves, NO_RULE, NO_PARAMETERS)
 
-    def follow_rule(self, kind: int, parameters: np.ndarray) -> None:
-        """Play every episode to its end."""
-        self._advance(self._lanes, kind, parameters)
+    def follow_rule(self, kind: int, parameters: Sequence[float]) -> None:
+        self._advance(self._lanes, kind, np.array(parameters, np.float64))
 
     def follow_plans(self, plans: np.ndarray) -> None:
         """Make the moves [T, B]."""
@@ -88,6 +85,9 @@ class SimulatedEpisodes(BatchEnv):
         moves = np.zeros(self.size, np.int64)
         self._loops.consult(self.batch, self.simulation.world, kind, parameters, moves)
         return moves
+
+    def state_of(self, lane: int) -> Any:
+        return lane_of(self.batch.states, lane)
 
     def look(self) -> None:
         self._loops.look(self.batch, self.simulation.world, *self.observation)
@@ -150,7 +150,7 @@ def any_tickets(count: int) -> np.ndarray:
     return tickets_for(range(count), ANY_LEVEL)
 
 
-def tickets_for(keys: range | np.ndarray, level: int) -> np.ndarray:
+def tickets_for(keys: range | np.ndarray, level: int | np.ndarray) -> np.ndarray:
     tickets = np.zeros(len(keys), TICKET)
     tickets["key"], tickets["level"] = keys, level
     return tickets

@@ -43,7 +43,7 @@ class Simulator(NamedTuple):
     rule: Callable[..., int]  # (state, world, kind, parameters, rng) -> move
     potential: Callable[..., float] = nothing  # (state, world) -> reward already certain; shapes learning only
     stage: Callable[..., int] = one_stage  # (state) -> a number; when it changes, returns end but memory goes on
-    luck: Callable[..., float] = nothing  # (state, world) -> the part of the last reward that no action could change
+    luck: Callable[..., float] = nothing  # (state, world) -> a control variate: reward that no action could change
 
 
 class Batch(NamedTuple):

@@ -16,7 +16,7 @@ from allot.envs.interface import Mix, Observation, Spec
 from allot.envs.simulated import SimulatedEpisodes, Simulation, any_tickets, draw_tickets
 from allot.envs.spaces import MASK
 
-Draw = Callable[[SimulatedEpisodes, int], np.ndarray]  # a lane as an RGB image
+Draw = Callable[[Any, Any], None]  # (Matplotlib figure, one instance's state)
 LARGEST = float(np.finfo(np.float32).max)
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 4, "autoreset_mode": AutoresetMode.NEXT_STEP}
 
@@ -94,7 +94,16 @@ class AllotVectorEnv(VectorEnv):
         return self.lanes.observation.mask.copy()
 
     def render(self) -> Any:
-        return tuple(self._draw(self.lanes, lane) for lane in range(self.num_envs)) if self.render_mode else None
+        return tuple(map(self._image, range(self.num_envs))) if self.render_mode else None
+
+    def _image(self, lane: int) -> np.ndarray:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg  # slow to import
+        from matplotlib.figure import Figure
+
+        canvas = FigureCanvasAgg(Figure((8, 4), layout="constrained"))
+        self._draw(canvas.figure, self.lanes.state_of(lane))
+        canvas.draw()
+        return np.array(canvas.buffer_rgba())[:, :, :3]
 
 
 class AllotEnv(gymnasium.Env):

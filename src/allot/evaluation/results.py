@@ -3,16 +3,17 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from allot import state
 from allot.envs.interface import EPISODE_ORIGIN
+from allot.evaluation.playing import Planner
 from allot.evaluation.rules import TunedRules
 from allot.evaluation.statistics import Difference, paired_difference
-from allot.problems.problem import Metric, Planner, Solved
+from allot.problems.problem import Metric
+from allot.problems.protocols import Solved
+from allot.problems.source import Sample
 
 POLICY = "policy"
 MUCH_WORSE = 2  # times; the verdict names such side effects
@@ -30,7 +31,7 @@ class Results:
     episodes: dict[str, np.ndarray]  # of the policy and of each rule, instance by instance
     rules: TunedRules
     notes: tuple[str, ...]
-    tickets: np.ndarray
+    sample: Sample  # the instances
     groups: np.ndarray | None = None  # a label for each instance
     grouped_by: str = ""
     optimum: float | None = None  # the mean of the best possible
@@ -66,7 +67,11 @@ class Results:
     def differences(self) -> dict[str, Difference]:
         """The policy's score less each rule's."""
         ours = self.per_instance(POLICY)
-        return {name: paired_difference(ours, self.per_instance(name)) for name in self.episodes if name != POLICY}
+        return {
+            name: paired_difference(ours, self.per_instance(name), consecutive=self.sample.consecutive)
+            for name in self.episodes
+            if name != POLICY
+        }
 
     @cached_property
     def metrics(self) -> dict[str, dict[str, float]]:
@@ -89,7 +94,7 @@ class Results:
                 {name: rows[members] for name, rows in self.episodes.items()},
                 self.rules,
                 (),
-                self.tickets[members],
+                Sample(self.sample.tickets[members], consecutive=self.sample.consecutive),
             )
             for label, members in chosen.items()
         }
@@ -113,9 +118,14 @@ class Results:
     def much_worse_than(self, rule: str) -> list[str]:
         """The other measures in which the policy pays dearly."""
         ours, theirs = self.metrics[POLICY], self.metrics[rule]
-        shared = (metric for metric in self.reported if metric.name in ours and metric.name in theirs)
-        pairs = {metric.name: (ours[metric.name], theirs[metric.name])[:: -metric.sign] for metric in shared}
-        return [name for name, (larger, smaller) in pairs.items() if larger > MUCH_WORSE * smaller >= 0]
+        worse = []
+        for metric in self.reported:
+            if metric.name in ours and metric.name in theirs:
+                own, rules = ours[metric.name], theirs[metric.name]
+                larger, smaller = (rules, own) if metric.higher_is_better else (own, rules)
+                if smaller >= 0 and larger > MUCH_WORSE * smaller:
+                    worse.append(metric.name)
+        return worse
 
     @property
     def lead(self) -> int:
@@ -145,7 +155,8 @@ class Results:
         differences = {name: difference._asdict() for name, difference in self.differences.items()}
         return {"instances": self.instances, "scores": self.scores, "policy_minus_rule": differences}
 
-    def write(self, folder: Path) -> None:
+    def as_json(self) -> bytes:
+        """The content of `results.json`."""
         content = {
             "metric": self.metric.name,
             "higher_is_better": self.metric.higher_is_better,
@@ -169,8 +180,7 @@ class Results:
             content["exact"] = self.exact._asdict()
         if groups := self.by_group():
             content[f"by_{self.grouped_by}"] = {label: group._summary() for label, group in groups.items()}
-        with state.replacing(folder / "results.json") as file:
-            file.write(json.dumps(content, indent=1).encode())
+        return json.dumps(content, indent=1).encode()
 
 
 def mean_metrics(episodes: np.ndarray) -> dict[str, float]:

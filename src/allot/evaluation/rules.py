@@ -3,7 +3,10 @@
 from functools import cache
 from typing import TypedDict
 
-from allot.problems.problem import Problem, Rule
+import numpy as np
+
+from allot.evaluation.playing import RuleActor, play
+from allot.problems.problem import Parameters, Problem, Rule
 
 
 class TunedRules(TypedDict):
@@ -14,31 +17,34 @@ class TunedRules(TypedDict):
     best: str
 
 
-def as_tuned(problem: Problem, rules: TunedRules, name: str) -> tuple[int, tuple[float, ...]]:
-    """A rule's kind and parameters."""
-    return next(rule.kind for rule in problem.rules if rule.name == name), tuple(rules["parameters"][name].values())
+def as_tuned(problem: Problem, rules: TunedRules, name: str) -> RuleActor:
+    kind = next(rule.kind for rule in problem.rules if rule.name == name)
+    return RuleActor(kind, tuple(rules["parameters"][name].values()))
 
 
 def tune_rules(problem: Problem) -> TunedRules:
-    metric, instances = problem.metric, problem.instances
+    metric = problem.metric
     parameters, validation = {}, {}
     for rule in problem.rules:
         best = _best_parameters(problem, rule)
-        parameters[rule.name] = dict(zip(rule.parameter_names, best, strict=True))
-        validation[rule.name] = metric.mean(problem.play_rule(rule.kind, best, instances.validation))
+        parameters[rule.name] = dict(zip(rule.parameter_names, np.array(best).tolist(), strict=True))
+        validation[rule.name] = metric.mean(play(problem, RuleActor(rule.kind, best), problem.source.validation))
     best_rule = max(validation, key=lambda name: metric.sign * validation[name])
     return TunedRules(parameters=parameters, validation=validation, best=best_rule)
 
 
-def _best_parameters(problem: Problem, rule: Rule) -> tuple[float, ...]:
+def _best_parameters(problem: Problem, rule: Rule) -> Parameters:
     """The best row of the rule's grid or, along axes, the row that no change of one parameter improves."""
 
+    def play_on_training(row: Parameters) -> np.ndarray:
+        return play(problem, RuleActor(rule.kind, row), problem.source.tuning)
+
     @cache
-    def merit(row: tuple[float, ...]) -> float:
-        return problem.metric.merit(problem.play_rule(rule.kind, row, problem.instances.tuning))
+    def merit(row: Parameters) -> float:
+        return problem.metric.merit(play_on_training(row))
 
     if not rule.axes:
-        grid = problem.grid(rule)
+        grid = [tuple(row) for row in (rule.fit(play_on_training) if rule.fit else rule.grid)]
         return max(grid, key=merit) if len(grid) > 1 else grid[0]
     best, before = tuple(axis[len(axis) // 2] for axis in rule.axes), None
     while best != before:

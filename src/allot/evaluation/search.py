@@ -14,9 +14,12 @@ from pydantic import Field
 from allot.envs.kernels import ILLEGAL
 from allot.errors import UserError
 from allot.evaluation.guides import Guide
-from allot.problems.problem import Planner, Problem, SimulatedProblem, in_lane_order
+from allot.evaluation.playing import Planner
+from allot.problems.problem import Problem
+from allot.problems.protocols import PartlyKnown
+from allot.problems.simulated import SimulatedProblem
 
-Episodes = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]  # the setting `search`
+SearchBudget = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]  # the setting `search`
 LATEST_CUT, CUT_SPREAD = 0.5, 0.1  # shares of a plan; later moves are drawn anew in any case
 SHORT_PLAN = 25  # moves; in longer plans, draws are cooled so that they do not spoil it all
 TOLERANCE = 0.3  # of a round's spread in merit: search moves on to a plan so much worse, less so as it nears its end
@@ -59,7 +62,8 @@ class Search(Planner):
         if len(new):
             greedy, width = self._greedy(new), math.isqrt(self.episodes)
             self._found.update(zip(new.tolist(), greedy.moves.T, strict=True))
-            known, together = np.flatnonzero(self.problem.known_in_advance(new)), max(self.problem.lanes // width, 1)
+            known = np.flatnonzero(known_in_advance(self.problem, new))
+            together = max(self.problem.lanes // width, 1)
             for start in range(0, len(known), together):
                 lanes = known[start : start + together]
                 best = self._improve(new[lanes], greedy.take(lanes), width)
@@ -108,22 +112,31 @@ class Search(Planner):
             total_lead, choices = total_lead + np.where(had_choice, leads, 0), choices + had_choice
             made.append(np.where(envs.closing, ILLEGAL, moves))
             envs.make_moves(moves)
-        return Plans(np.array(made), metric.sign * in_lane_order(envs)[metric.name], total_lead / choices.clip(min=1))
+        return Plans(np.array(made), metric.sign * envs.by_lane()[metric.name], total_lead / choices.clip(min=1))
+
+
+def known_in_advance(problem: Problem, tickets: np.ndarray) -> np.ndarray:
+    """Which instances hide nothing at their start, so that search may play them ahead."""
+    if isinstance(problem, PartlyKnown):
+        return problem.known_in_advance(tickets)
+    return np.full(len(tickets), isinstance(problem, SimulatedProblem) and problem.fully_known)
 
 
 def search_notes(problem: Problem, tickets: np.ndarray, episodes: int) -> list[str]:
     """Refuses where there is nothing that search may look at."""
-    known = int(problem.known_in_advance(tickets).sum())
+    known = int(known_in_advance(problem, tickets).sum())
     if not known:
         raise _hidden_future(problem)
-    hidden = f" The other {len(tickets) - known:,} hide their future, and are played without it."
-    return [f"Search plays {episodes:,} episodes of each of {known:,} instances." + hidden * (known < len(tickets))]
+    note = f"Search plays {episodes:,} episodes of each of {known:,} instances."
+    if known < len(tickets):
+        note += f" The other {len(tickets) - known:,} hide their future, and are played without it."
+    return [note]
 
 
 def _hidden_future(problem: Problem) -> UserError:
     return UserError(
         f"search= would see the future, which these instances of env={problem.settings.name} hide from a real planner. "
-        "It is for what is known in advance: roadmaps, and scenarios whose jobs are all there at tick 0."
+        "It is for instances that are known in full at their start."
     )
 
 

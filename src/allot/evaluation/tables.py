@@ -15,7 +15,7 @@ class Strong(str):
     """A cell shown in bold."""
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """The first column names the rows, and the others hold figures."""
 
     caption: str
@@ -40,54 +40,54 @@ def row_label(results: Results, name: str) -> str:
     return f"{name} *" if name == results.rules["best"] else name
 
 
-def scores_table(results: Results) -> Table:
+def scores_table(results: Results) -> TextTable:
     metric = results.metric
     ours = Strong(POLICY), Strong(metric.show(results.scores[POLICY])), "", ""
-    return Table(
+    return TextTable(
         f"Means over {results.instances:,} instances; {direction(metric)}. * is the best rule on validation.",
         ("", spoken(metric.name), "policy minus rule", "95% interval"),
         [ours, *((row_label(results, name), *_against(results, name)) for name in results.rivals)],
     )
 
 
-def measures_tables(results: Results) -> list[Table]:
+def measures_tables(results: Results) -> list[TextTable]:
     """The other measures, and then all of them on the unbroken period."""
     tables = []
     if results.reported:
         caption = "Other measures, each a mean over the instances that have it."
         tables.append(_measures(results, results.reported, caption))
     if results.unbroken is not None:
-        caption = "The same period in one unbroken replay, where no window's end clears the queue."
+        caption = "The same period in one unbroken replay, with no fresh start between windows."
         tables.append(_measures(results.unbroken, (results.metric, *results.reported), caption))
     return tables
 
 
-def _measures(results: Results, metrics: Sequence[Metric], caption: str) -> Table:
+def _measures(results: Results, metrics: Sequence[Metric], caption: str) -> TextTable:
     names = POLICY, *results.rivals
     columns = [_best_in_bold(metric, [results.metrics[name].get(metric.name) for name in names]) for metric in metrics]
-    return Table(
+    return TextTable(
         caption,
         ("", *(spoken(metric.name) for metric in metrics)),
         [(row_label(results, name), *cells) for name, *cells in zip(names, *columns, strict=True)],
     )
 
 
-def groups_table(results: Results) -> Table | None:
+def groups_table(results: Results) -> TextTable | None:
     best, show = results.rules["best"], results.metric.show
     rows = [
         (label, f"{group.instances:,}", show(group.scores[POLICY]), *_against(group, best))
         for label, group in results.by_group().items()
     ]
     headings = results.grouped_by, "count", POLICY, best, "difference", "95% interval"
-    return Table(f"The policy against the best rule, by {results.grouped_by}.", headings, rows) if rows else None
+    return TextTable(f"The policy against the best rule, by {results.grouped_by}.", headings, rows) if rows else None
 
 
-def losses_table(results: Results, instance_names: Sequence[str]) -> Table:
+def losses_table(results: Results, instance_names: Sequence[str]) -> TextTable:
     metric, best = results.metric, results.rules["best"]
     ours, theirs, show = results.per_instance(POLICY), results.per_instance(best), metric.show
     lead = metric.sign * (ours - theirs)
     wins, losses = int((lead > 0).sum()), int((lead < 0).sum())
-    return Table(
+    return TextTable(
         f"Instances against {best}: {wins:,} won, {len(lead) - wins - losses:,} tied and {losses:,} lost.",
         ("instance", POLICY, best, "difference"),
         [

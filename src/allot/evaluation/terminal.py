@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from allot.evaluation.results import Results
-from allot.evaluation.tables import Strong, Table, groups_table, measures_tables, remarks, scores_table
+from allot.evaluation.tables import Strong, TextTable, groups_table, measures_tables, remarks, scores_table
 
 GAP = 2  # between columns
 
@@ -37,7 +37,7 @@ def print_results(console: Console, results: Results) -> None:
     console.print(results.verdict, style="bold")
 
 
-def print_table(console: Console, table: Table) -> None:
+def print_table(console: Console, table: TextTable) -> None:
     console.print(table.caption)
     for columns in _parts_that_fit(table, console.width):
         shown = rich.table.Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
@@ -49,7 +49,7 @@ def print_table(console: Console, table: Table) -> None:
         console.print(shown)
 
 
-def _parts_that_fit(table: Table, room: int) -> Iterator[list[int]]:
+def _parts_that_fit(table: TextTable, room: int) -> Iterator[list[int]]:
     """A table too wide for the terminal goes on below, so that no figure is cut."""
     widths = [max(map(cell_len, column)) + GAP for column in zip(table.headings, *table.rows, strict=True)]
     room -= min(widths[0], room // 3) + GAP

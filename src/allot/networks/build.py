@@ -8,14 +8,14 @@ import torch
 from allot.envs.interface import Spec
 from allot.errors import UserError
 from allot.networks.network import Network, NetworkSettings, Scorer
-from allot.networks.table import Table, TableSettings
+from allot.networks.table import QTable, QTableSettings
 from allot.plugins import HOW_TO_NAME, class_at, is_trusted
 
 
 def build_network(spec: Spec, settings: Mapping[str, Any], seed: int = 0) -> Scorer:
     """Draws the first weights from `seed`, and leaves the caller's random state alone."""
     if "table" in settings:
-        return Table(spec, TableSettings.checked(settings, "network"))
+        return QTable(spec, QTableSettings.checked(settings, "network"))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         if "_target_" in settings:
@@ -26,8 +26,8 @@ def build_network(spec: Spec, settings: Mapping[str, Any], seed: int = 0) -> Sco
 def settings_of(network: Scorer) -> dict[str, Any]:
     """What `build_network` needs to build it again."""
     kind = type(network)
-    target = {} if kind in (Network, Table) else {"_target_": f"{kind.__module__}.{kind.__name__}"}
-    return target | network.settings.model_dump()
+    target = {} if kind in (Network, QTable) else {"_target_": f"{kind.__module__}.{kind.__name__}"}
+    return target | network.settings.model_dump(mode="json")
 
 
 def _users_network(spec: Spec, settings: dict[str, Any]) -> Scorer:

@@ -1,5 +1,6 @@
 """A policy as an ONNX model. The graph is traced from the network's own `forward`, so no network is written twice."""
 
+import json
 import logging
 import warnings
 from typing import Any, NamedTuple
@@ -77,6 +78,8 @@ def to_onnx(policy: Policy) -> bytes:
         ) from None
     ClearMetadataAndDocStringPass()(program.model)  # stack traces, which name files on this machine
     facts = {"problem": policy.env["name"], "feature_version": policy.feature_version, "step": policy.step}
+    names = {"context_names": network.spec.context_names, "feature_names": network.spec.feature_names}
+    facts |= {key: json.dumps(listed) for key, listed in names.items() if listed}
     program.model.metadata_props.update({name: str(value) for name, value in facts.items()})
     return program.model_proto.SerializeToString()
 

@@ -10,14 +10,16 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from allot import state
+from allot.data.seen import Exposure, FileDigest
 from allot.envs.interface import Observation, Spec, require_legal_actions
 from allot.envs.observations import as_batch
+from allot.errors import UserError
 from allot.networks.build import build_network, settings_of
 from allot.networks.network import Scorer
 from allot.networks.packing import pack
+from allot.runs import tensor_files
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Policy:
     rules: dict[str, Any] = field(default_factory=dict)  # as tuned beside it, and which was best on validation
     data_hash: str | None = None  # of the file it was trained on
     step: int = 0
+    exposures: tuple[Exposure, ...] | None = ()  # the records of files that it has seen; None if it does not know
     _memory: Tensor | None = field(default=None, init=False, repr=False)
 
     def act(self, observation: Any, first: ArrayLike = False) -> Any:
@@ -58,8 +61,9 @@ class Policy:
         network.load_state_dict(weights)
         return replace(self, network=network)
 
-    def save(self, path: Path) -> None:
-        content = {
+    def content(self) -> dict[str, Any]:
+        """What its file holds."""
+        return {
             "kind": "policy",
             "format_version": FORMAT_VERSION,
             "env": self.env,
@@ -67,20 +71,42 @@ class Policy:
             "rules": self.rules,
             "data_hash": self.data_hash,
             "step": self.step,
+            "exposures": None if self.exposures is None else stored_exposures(self.exposures),
             "spec": asdict(self.network.spec),
             "network": settings_of(self.network),
             "weights": weights_of(self.network),
         }
-        state.save(content, path)
+
+    def save(self, path: Path) -> None:
+        tensor_files.save(self.content(), path)
 
     @classmethod
     def load(cls, path: Path | str) -> "Policy":
         """Open a policy file, or the `policy.pt` of a run folder."""
-        path = Path(path)
-        content = state.load(path / "policy.pt" if path.is_dir() else path, "policy", FORMAT_VERSION)
-        network = build_network(Spec(**content["spec"]), content["network"])
-        network.load_state_dict(content["weights"])
-        return cls(network, *(content[key] for key in ("env", "feature_version", "rules", "data_hash", "step")))
+        path = Path(path) / "policy.pt" if Path(path).is_dir() else Path(path)
+        content = tensor_files.plain(tensor_files.load(path, "policy", FORMAT_VERSION))
+        try:
+            if content["format_version"] == 1:
+                content["exposures"] = None if content["data_hash"] else []
+            network = build_network(Spec(**content["spec"]), content["network"])
+            network.load_state_dict(content["weights"])
+            fields = (content[key] for key in ("env", "feature_version", "rules", "data_hash", "step"))
+            policy = cls(network, *fields)
+            policy.exposures = None if content["exposures"] is None else loaded_exposures(content["exposures"])
+        except (LookupError, TypeError, RuntimeError) as error:
+            cause = " ".join(str(error).split())
+            raise UserError(f"{path} is damaged, or the code of its network has changed: {cause}") from None
+        return policy
+
+
+def stored_exposures(exposures: tuple[Exposure, ...]) -> list[list[Any]]:
+    return [[*file, *map(torch.tensor, arrays)] for file, *arrays in exposures]
+
+
+def loaded_exposures(stored: list[list[Any]]) -> tuple[Exposure, ...]:
+    return tuple(
+        Exposure(FileDigest(size, sha256), *(tensor.numpy() for tensor in tensors)) for size, sha256, *tensors in stored
+    )
 
 
 def weights_of(network: Scorer) -> dict[str, Tensor]:

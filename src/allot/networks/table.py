@@ -2,14 +2,12 @@
 
 import json
 import math
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from allot import state
 from allot.envs.interface import Spec
 from allot.errors import UserError
 from allot.networks.network import Output, Scorer
@@ -19,16 +17,16 @@ from allot.settings import Settings
 MOST_STATES, MOST_ENTRIES = 2**24, 2**27  # keys are summed in float32, which is exact up to the first
 
 
-class TableSettings(Settings):
+class QTableSettings(Settings):
     table: Literal[True]
 
 
-class Table(Scorer):
+class QTable(Scorer):
     q: Tensor  # [states, K]
     seen: Tensor  # [states]
     place_values: Tensor
 
-    def __init__(self, spec: Spec, settings: TableSettings) -> None:
+    def __init__(self, spec: Spec, settings: QTableSettings) -> None:
         super().__init__(spec, settings)
         self.sizes = [len(values) for _, values in spec.buckets]
         if not self.sizes or spec.features:
@@ -60,7 +58,7 @@ class Table(Scorer):
         scores = self.q.index_select(0, self.keys(packed.context)).where(packed.mask, MASKED)
         return Output(scores, scores.amax(1), memory)
 
-    def write_json(self, path: Path) -> None:
+    def as_json(self) -> bytes:
         """The states that training met, each as its buckets' indices and its action values."""
         keys = np.flatnonzero(self.seen.numpy())
         buckets, values = (
@@ -72,5 +70,4 @@ class Table(Scorer):
             "actions": self.spec.actions or list(range(self.spec.slots)),
             "states": [{"buckets": row, "q": q} for row, q in zip(buckets.tolist(), values.tolist(), strict=True)],
         }
-        with state.replacing(path) as file:
-            file.write(json.dumps(content, separators=(",", ":")).encode())
+        return json.dumps(content, separators=(",", ":")).encode()

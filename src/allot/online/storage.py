@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from allot import state
 from allot.errors import UserError
 from allot.networks.policy import Policy, weights_of
 from allot.online.control import Arm, Control
@@ -12,6 +11,7 @@ from allot.online.declarations import is_same
 from allot.online.ledger import Ledger
 from allot.online.student import Step, Student
 from allot.online.trial import Trial
+from allot.runs import tensor_files
 
 FILE, FORMAT_VERSION = "tuner.pt", 1
 
@@ -52,7 +52,7 @@ def written_at(folder: Path) -> int | None:
 def read(folder: Path, declared: dict[str, Any], replay: int) -> dict[str, Any] | None:
     if not (folder / FILE).exists():
         return None
-    saved = state.load(folder / FILE, "tuner state", FORMAT_VERSION)
+    saved = tensor_files.load(folder / FILE, "tuner state", FORMAT_VERSION)
     for name, now in (*declared.items(), ("replay", replay)):
         if not is_same(then := saved["declared"].get(name, saved["replay"]), now):
             raise UserError(f"{folder} holds a tuner with {name} {then}, not {now}. Keep those, or use a new folder.")

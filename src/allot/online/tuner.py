@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 from filelock import FileLock, Timeout
 
-from allot import state as files
 from allot.errors import UserError
 from allot.networks.build import build_network
 from allot.networks.policy import Policy
@@ -22,6 +21,7 @@ from allot.online.declarations import Action, Episode, Knob, Panel, TunerSetting
 from allot.online.ledger import Ledger
 from allot.online.reporting import Reporter
 from allot.online.student import NETWORK, Step, Student, check_policy, warm_up
+from allot.runs import tensor_files
 
 State = Mapping[str, float] | Sequence[float]
 LARGEST_REWARD = 1e100  # its square must stay finite
@@ -291,7 +291,7 @@ class Tuner:
                 content = storage.contents(self._control, self._ledger, self._unlearned)
             if self._folder and self._claim:
                 with self._claim.acquire(timeout=0):
-                    files.save(storage.completed(content, self._student), self._folder / storage.FILE)
+                    tensor_files.save(storage.completed(content, self._student), self._folder / storage.FILE)
                     self._file_time = storage.written_at(self._folder)
 
     def _guarded(self, kind: str, work: Callable[[], None]) -> None:

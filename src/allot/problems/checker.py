@@ -11,7 +11,8 @@ import numpy as np
 
 from allot.envs.simulated import SimulatedEpisodes, Simulation, any_tickets, tickets_for
 from allot.errors import UserError
-from allot.problems.problem import Rule, SimulatedProblem
+from allot.problems.problem import Rule
+from allot.problems.simulated import SimulatedProblem
 
 Trace = list[bytes]  # a digest of all that a batch showed and paid, for each step
 
@@ -76,7 +77,7 @@ class Checker:
         plain = np.concatenate([tickets_for(keys[:count], level) for level, keys in levels])
         randomised = plain[: len(plain) * self.problem.can_randomise].copy()
         randomised["randomised"] = True
-        return np.concatenate([self.problem.instances.everything[:count], plain, randomised], dtype=plain.dtype)
+        return np.concatenate([self.problem.source.unseen.tickets[:count], plain, randomised], dtype=plain.dtype)
 
     def _play(self, envs: SimulatedEpisodes, rule: Rule | None) -> Trace:
         """Play to the end, by a rule or by random legal moves."""
@@ -94,10 +95,11 @@ class Checker:
             self._where = f"On {self._name(envs.batch.tickets[0])}, at step {step} under {player}"
             (context, candidates, mask), closed = envs.observation, envs.closing.copy()
             require(mask.any(1), "`observe` offers no legal action, though the episode is not over")
-            require(np.isfinite(context).all(1), f"context feature {_first_not_finite(context)} is not finite")
+            feature = _first_not_finite(context, envs.spec.context_names)
+            require(np.isfinite(context).all(1), f"context feature {feature} is not finite")
             if not np.isfinite(rows := candidates[mask]).all():
                 finite = (np.isfinite(candidates).all(2) | ~mask).all(1)
-                require(finite, f"candidate feature {_first_not_finite(rows)} is not finite")
+                require(finite, f"candidate feature {_first_not_finite(rows, envs.spec.feature_names)} is not finite")
             seen = context[~closed].tobytes() + mask.tobytes() + candidates[mask & ~closed[:, None]].tobytes()
 
             if rule is None:
@@ -135,7 +137,7 @@ class Checker:
         raise UserError(f"On {self._name(ticket)}, {when}: {complaint}.")
 
     def _name(self, ticket: np.record) -> str:
-        return f"instance {ticket['key']} of level {self.problem.levels[ticket['level']]}"
+        return f"instance {ticket['key']} of level {self.problem.source.levels[ticket['level']]}"
 
 
 def _roomy(simulation: Simulation, tickets: np.ndarray) -> SimulatedEpisodes:
@@ -155,5 +157,6 @@ def _some_parameters(rule: Rule) -> tuple[float, ...]:
     return (*row, *[0.0] * (len(rule.parameter_names) - len(row)))
 
 
-def _first_not_finite(rows: np.ndarray) -> int:
-    return int(np.isfinite(rows).all(0).argmin()) if rows.size else 0
+def _first_not_finite(rows: np.ndarray, names: tuple[str, ...]) -> str:
+    index = int(np.isfinite(rows).all(0).argmin()) if rows.size else 0
+    return names[index] if names else str(index)

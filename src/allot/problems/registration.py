@@ -47,11 +47,11 @@ def vector(num_envs: int, render_mode: str | None = None, **settings: Any) -> "A
 
 def _parts(settings: dict[str, Any]) -> tuple[Any, Any, Any]:
     problem: Any = make_problem(**settings)
-    simulation = problem.simulation
-    if not len(problem.instances.tuning):  # a file too small to split is played whole
-        keys = problem.instances.everything["key"]
-        simulation = replace(simulation, training_keys=(range(keys[0], keys[-1] + 1),) * len(problem.levels))
-    return simulation, Mix.only(problem.level, len(problem.levels)), problem.image
+    simulation, source = problem.simulation, problem.source
+    if not len(source.tuning):  # a file too small to split is played whole
+        keys = source.unseen.tickets["key"]
+        simulation = replace(simulation, training_keys=(range(keys.min(), keys.max() + 1),) * len(source.levels))
+    return simulation, Mix.only(source.level, len(source.levels)), problem.draw
 
 
 single.metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # type: ignore[attr-defined]  # `make` reads it

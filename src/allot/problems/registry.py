@@ -1,65 +1,100 @@
-"""Problems by name. A saved policy stores the name, never a path to code."""
+"""Problems by name. Each has an `env/NAME.yaml`, in Allot or in a plugin. A saved policy stores only the name."""
 
-from collections.abc import Mapping
-from importlib import import_module
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from allot import plugins
 from allot.errors import UserError
-from allot.settings import nearest
+from allot.secrets import SECRETS_KEY, variables_in
+from allot.settings import dotted, nearest, overlay
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `import allot` must not wait for Numba
     from allot.problems.problem import Problem
-    from allot.problems.splits import ProblemSettings
-
-PROBLEMS = {
-    "scheduling": "allot.problems.scheduling.problem:Scheduling",
-    "inspection": "allot.problems.inspection.problem:Inspection",
-    "ordering": "allot.problems.ordering.problem:Ordering",
-    "strategy": "allot.problems.strategy.problem:Strategy",
-    "autotune": "allot.problems.autotune.problem:Autotune",
-    "cluster": "allot.problems.cluster.problem:Cluster",
-    "gym": "allot.problems.gym.problem:Gym",
-}
+    from allot.problems.settings import Inherited, ProblemSettings
 
 
 def problem_names() -> list[str]:
-    """Allot's own, and one for each `env/NAME.yaml` of a plugin."""
-    return list(dict.fromkeys([*PROBLEMS, *plugins.options("env")]))
+    return list(plugins.options("env"))
 
 
 def problem_class(name: str) -> type["Problem"]:
-    if name in PROBLEMS:
-        module, attribute = PROBLEMS[name].split(":")
-        return getattr(import_module(module), attribute)
+    from allot.problems.problem import Problem
+
     if name not in (names := problem_names()):
         raise UserError(
             f"There is no problem {name!r}; the problems are {', '.join(names)}.{nearest(name, names)} "
             f"If it comes from a plugin, {plugins.HOW_TO_NAME}."
         )
-    from allot.problems.problem import Problem
-
     file, content = plugins.options("env")[name], _read(name)
     if content.get("name") != name or "_target_" not in content:
         raise UserError(f"{file} needs `name: {name}`, and `_target_: module.Class` for the problem's class.")
     return plugins.class_at(content["_target_"], Problem, f"{file}: _target_")  # type: ignore[type-abstract]
 
 
-def make_problem(name: str, **settings: Any) -> "Problem":
-    """Build a problem from its defaults in `env/NAME.yaml`, with `settings` laid over them."""
-    problem_type = problem_class(name)
-    return problem_type(problem_type.Settings.checked(overlay(_defaults(name), settings), "env"))
+def make_problem(name: str, inherited: "Inherited | None" = None, **settings: Any) -> "Problem":
+    """Build a problem from its defaults, with `settings` laid over them."""
+    from allot.problems.compile_errors import compile_kernels
+    from allot.problems.simulated import SimulatedProblem
+
+    kind = problem_class(name)
+    problem = kind(kind.Settings.for_problem(overlay(defaults_of(name), settings), inherited))
+    if isinstance(problem, SimulatedProblem) and not kind.__module__.startswith("allot."):
+        compile_kernels(problem.simulation, name)
+    return problem
+
+
+def stored_settings(problem: "Problem") -> dict[str, Any]:
+    """What a policy keeps of its problem. Its file is found again from any folder."""
+    stored, file = problem.settings.as_stored(), problem.source.file
+    return stored if file is None else stored | {"data": str(file.path.resolve())}
+
+
+def check_stored(stored: Mapping[str, Any], typed: Collection[str]) -> None:
+    """A saved file chooses no code and reads no variable: the user types such settings again. Keys are below `env`."""
+    for key, value in dotted(stored.get(SECRETS_KEY) or {}, f"{SECRETS_KEY}.").items():
+        if variables_in(value) and key not in typed and SECRETS_KEY not in typed:
+            raise UserError(
+                f"env.{key} came from the environment, so it was not stored. Give it again: 'env.{key}={value}'"
+            )
+    problem_class(stored["name"]).Settings.check_stored(stored, typed)
 
 
 def changed_keys(settings: "ProblemSettings") -> list[str]:
     """The keys that differ from the problem's defaults."""
-    defaults = type(settings).checked(_defaults(settings.name))
+    defaults = type(settings).checked(defaults_of(settings.name))
     return [key for key, value in settings if value != getattr(defaults, key)]
 
 
-def _defaults(name: str) -> dict[str, Any]:
+def refuse_idle(problem: "Problem", keys: Iterable[str]) -> None:
+    for key in keys:
+        if key in problem.idle_settings:
+            raise UserError(f"env.{key} is set, but applies only to {problem.idle_settings[key]}.")
+
+
+def require_trainable(problem: "Problem") -> None:
+    """Refuse data that no run could learn from and be judged on."""
+    from allot.problems.protocols import ChecksData
+
+    if isinstance(problem, ChecksData):
+        problem.check_for_training()
+    source = problem.source
+    if source.file is None or (len(source.tuning) and min(len(source.validation), len(source.test.tickets)) >= 2):
+        return
+    if source.seen_before:
+        raise UserError(
+            f"Too little of {source.file.path} is left to validate and test on: the policy of start_from= has already "
+            "seen its later parts. Use that policy's settings for the file, or a file with newer records."
+        )
+    raise UserError(
+        f"{source.file.path} is too small to train on: its later parts must give at least two instances each for "
+        "validation and test, and copies of earlier instances do not count. Train on generated instances, and use "
+        "`allot evaluate` or `allot solve` on it."
+    )
+
+
+def defaults_of(name: str) -> dict[str, Any]:
     return {key: value for key, value in _read(name).items() if key not in ("defaults", "_target_")}
 
 
@@ -69,11 +104,3 @@ def _read(name: str) -> dict[str, Any]:
         return dict(yaml.safe_load(file.read_text(encoding="utf-8")))
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise UserError(f"{file} is not a YAML file of keys and values: {error}") from None
-
-
-def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in changes.items():
-        nested = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = overlay(merged[key], value) if nested else value
-    return merged

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from allot import state
+from allot.runs import files
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,5 +64,5 @@ def data_uri(content: bytes, kind: str) -> str:
 
 
 def write_file(content: bytes, path: Path) -> None:
-    with state.replacing(path) as file:
+    with files.replacing(path) as file:
         file.write(content)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from allot.evaluation.tables import Table
+from allot.evaluation.tables import TextTable
 
 ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -13,7 +13,7 @@ ESCAPES = str.maketrans(
 WIDEST_TABLE, WIDEST_NAME = 80, 36  # in characters; a wider table is shrunk to the page, and a wider name wrapped
 
 
-def latex_table(table: Table, notes: Iterable[str] = ()) -> str:
+def latex_table(table: TextTable, notes: Iterable[str] = ()) -> str:
     names, *figures = (max(map(len, column)) for column in zip(table.headings, *table.rows, strict=True))
     is_wide = names + sum(width + 1 for width in figures) > WIDEST_TABLE
     tabular = [

@@ -1,18 +1,17 @@
 """The problem's own picture of one instance, under the policy and under the best rule."""
 
 import io
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from allot import state
-from allot.envs.simulator import lane_of
+from allot.evaluation.playing import Actor, play_simulated
 from allot.evaluation.results import POLICY, Results
 from allot.evaluation.rules import as_tuned
 from allot.evaluation.tables import spoken
 from allot.networks.policy import Policy
-from allot.problems.problem import SimulatedProblem
+from allot.problems.simulated import SimulatedProblem
 from allot.reports.figures import new_figure
 
 if TYPE_CHECKING:
@@ -34,17 +33,14 @@ def typical_instance(results: Results) -> int:
 
 
 def draw_panels(problem: SimulatedProblem, policy: Policy, results: Results, instance: int) -> list[Panel]:
-    ticket, metric, best = results.tickets[instance : instance + 1], results.metric, results.rules["best"]
-    if results.searches:
-        played = {name: problem.played(results.searches[name], ticket) for name in (POLICY, best)}
-    else:
-        rule = as_tuned(problem, results.rules, best)
-        played = {POLICY: problem.played(policy.act, ticket), best: problem.ruled(*rule, ticket)}
+    ticket, metric, best = results.sample.tickets[instance : instance + 1], results.metric, results.rules["best"]
+    actors: dict[str, Actor] = {POLICY: policy.act, best: as_tuned(problem, results.rules, best)}
     figures = {}
-    for name, envs in played.items():
+    for name, actor in actors.items():
+        played = play_simulated(problem, results.searches.get(name, actor), ticket)
         title = f"{name}: {spoken(metric.name)} {metric.show(results.per_instance(name)[instance])}"
         figure = figures[title] = new_figure(HEIGHT, dpi=DPI)
-        problem.draw(figure, lane_of(envs.batch.states, 0))
+        problem.draw(figure, played.state_of(0))
         figure.suptitle(title, fontweight="bold", parse_math=False)
     _share_limits(*figures.values())
     return [Panel(title, _pixels(figure)) for title, figure in figures.items()]
@@ -78,6 +74,10 @@ def as_png(*panels: Panel) -> bytes:
     return file.getvalue()
 
 
-def save_figure(figure: "Figure", path: Path) -> None:
-    with state.replacing(path) as file:
-        figure.savefig(file, format="png", dpi=90)
+def plan_picture(draw: Callable[["Figure"], None]) -> bytes:
+    from matplotlib.figure import Figure  # slow to import
+
+    figure, file = Figure((9, 4.5), layout="constrained"), io.BytesIO()
+    draw(figure)
+    figure.savefig(file, format="png", dpi=90)
+    return file.getvalue()

@@ -6,7 +6,8 @@ from typing import Any
 from allot.evaluation import tables
 from allot.evaluation.results import Results
 from allot.networks.policy import Policy
-from allot.problems.problem import Metric, Problem, SimulatedProblem
+from allot.problems.problem import Metric, Problem
+from allot.problems.simulated import SimulatedProblem
 from allot.reports.curves import training_curve, validation_curve
 from allot.reports.figures import write_file
 from allot.reports.forest import forest
@@ -17,7 +18,7 @@ from allot.reports.picture import as_png, draw_panels, typical_instance
 
 def write_report(problem: Problem, policy: Policy, results: Results, folder: Path, run: Path | None = None) -> None:
     """`run` is the run folder that trained the policy, whose journal holds the learning curves."""
-    names, shown = problem.instance_names(results.tickets), typical_instance(results)
+    names, shown = problem.instance_names(results.sample.tickets), typical_instance(results)
     panels = draw_panels(problem, policy, results, shown) if isinstance(problem, SimulatedProblem) else []
     if panels:
         write_file(as_png(*panels), folder / "picture.png")
@@ -43,11 +44,12 @@ def write_report(problem: Problem, policy: Policy, results: Results, folder: Pat
 
 def _facts(problem: Problem, policy: Policy, run: Path | None) -> list[str]:
     """Files go by their names alone: a report gets passed round."""
-    level = "mixed" if problem.level is None else problem.levels[problem.level]
+    source = problem.source
+    level = "mixed" if source.level is None else source.levels[source.level]
     facts: dict[str, Any] = {
         "environment": getattr(problem.settings, "id", None),
-        "level": level if problem.data is None and len(problem.levels) > 1 else None,
-        "data": problem.data and problem.data.name,
+        "level": level if source.file is None and len(source.levels) > 1 else None,
+        "data": source.file and source.file.path.name,
         "run": run and run.resolve().name,
         "policy of step": f"{policy.step:,}",
     }

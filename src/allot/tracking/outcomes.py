@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from allot import state
+from allot.runs import files
 
 OUTCOMES = ".jobs"  # the folder that marks a sweep
 
@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
         return f"job {self.number}" + (f" ({' '.join(self.swept)})" if self.swept else "")
 
     def save(self, sweep: Path) -> None:
-        with state.replacing(sweep / OUTCOMES / f"{self.number}.json") as file:
+        with files.replacing(sweep / OUTCOMES / f"{self.number}.json") as file:
             file.write(json.dumps(self._asdict()).encode())
 
 

@@ -12,6 +12,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 
 from allot.envs.interface import joined
 from allot.errors import NotFiniteError
+from allot.evaluation.playing import play
 from allot.evaluation.results import mean_metrics
 from allot.networks.policy import Policy, weights_of
 from allot.tracking.journal import Journal
@@ -102,7 +103,7 @@ class Validation(IterationCallback):
     def _better_of_best_and_now(self) -> dict[str, Any]:
         learner, problem = self.learner, self.learner.problem
         if self.latest is None or self.latest["step"] != learner.step:
-            score = problem.metric.mean(problem.play(learner.policy().act, problem.instances.validation))
+            score = problem.metric.mean(play(problem, learner.policy().act, problem.source.validation))
             if not math.isfinite(score):
                 raise NotFiniteError("reward in validation")
             self.latest = {"step": learner.step, "score": score, "weights": weights_of(learner.agent.network)}

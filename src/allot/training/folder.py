@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from allot import state
 from allot.errors import UserError
 from allot.networks.policy import Policy
+from allot.runs import files, tensor_files
 
 FORMAT_VERSION = 1  # of config.yaml and the resume checkpoint together
 
@@ -47,7 +47,7 @@ class RunFolder:
         self._lock.release()
 
     def save_config(self, config: dict[str, Any]) -> None:
-        with state.replacing(self.path / "config.yaml") as file:
+        with files.replacing(self.path / "config.yaml") as file:
             yaml.safe_dump({"format_version": FORMAT_VERSION, **config}, file, sort_keys=False, encoding="utf-8")
 
     def load_config(self) -> dict[str, Any]:
@@ -56,17 +56,19 @@ class RunFolder:
             version = config.pop("format_version")
         except (OSError, yaml.YAMLError, AttributeError, KeyError, TypeError):
             raise UserError(f"resume={self.path} is not a run folder: it has no readable config.yaml.") from None
-        state.check_format(self.path, version, FORMAT_VERSION)
+        files.check_format(self.path, version, FORMAT_VERSION)
         return config
 
     def save_state(self, content: dict[str, Any]) -> None:
-        state.save({"kind": "checkpoint", "format_version": FORMAT_VERSION, **content}, self.checkpoints / "resume.pt")
+        tensor_files.save(
+            {"kind": "checkpoint", "format_version": FORMAT_VERSION, **content}, self.checkpoints / "resume.pt"
+        )
 
     def load_state(self) -> dict[str, Any] | None:
         """Nothing, if the run was stopped before its first checkpoint."""
         path = self.checkpoints / "resume.pt"
         if path.exists():
-            return state.load(path, "checkpoint", FORMAT_VERSION)
+            return tensor_files.load(path, "checkpoint", FORMAT_VERSION)
         if (self.checkpoints / "final.pt").exists():
             raise UserError(f"{path} is missing, so the run cannot go on. Begin a new one with start_from={self.path}.")
         return None

@@ -11,6 +11,7 @@ from allot.envs.interface import joined
 from allot.errors import UserError
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
+from allot.problems.registry import stored_settings
 from allot.training.ranks import ALONE, Ranks
 from allot.training.settings import RunSettings
 
@@ -76,9 +77,16 @@ class Learner:
 
     def policy(self) -> Policy:
         """The live network, with a memory of its own."""
-        problem = self.problem
-        env = problem.stored_settings()
-        return Policy(self.agent.network, env, problem.feature_version, self.rules, problem.data_hash, self.step)
+        problem, source = self.problem, self.problem.source
+        return Policy(
+            network=self.agent.network,
+            env=stored_settings(problem),
+            feature_version=problem.feature_version,
+            rules=self.rules,
+            data_hash=source.data_hash,
+            step=self.step,
+            exposures=source.exposures,
+        )
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: getattr(self, name).state_dict() for name in ("agent", "curriculum", "envs")}

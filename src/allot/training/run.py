@@ -9,12 +9,13 @@ from rich.console import Console
 from allot import plugins
 from allot.agents.agent import GradientAgent
 from allot.errors import Interrupted, NotFiniteError, UserError
-from allot.evaluation.contest import compare
+from allot.evaluation.contest import hold_contest
 from allot.evaluation.results import Results
 from allot.evaluation.rules import TunedRules, tune_rules
 from allot.evaluation.terminal import print_notes, print_results
-from allot.networks.table import Table
+from allot.networks.table import QTable
 from allot.reports.report import write_report
+from allot.runs.files import write_file
 from allot.tracking.journal import Journal
 from allot.tracking.provenance import flattened
 from allot.training.folder import RunFolder
@@ -50,7 +51,7 @@ def train(
 
 def _open_journal(learner: Learner, folder: RunFolder, config: dict[str, Any]) -> Journal:
     params = flattened({key: value for key, value in config.items() if key != "overrides"})
-    tags = {"overrides": " ".join(config.get("overrides", ())), "data.sha256": learner.problem.data_hash}
+    tags = {"overrides": " ".join(config.get("overrides", ())), "data.sha256": learner.problem.source.data_hash}
     return open_journal(folder.path, params, tags, learner.settings.tracking)
 
 
@@ -62,7 +63,7 @@ def _learn_and_judge(
         learner.load_state_dict(saved.pop("learner"))
     what = f"{type(learner.agent).__name__} on {problem.settings.name}"
     console.print(f"Training {what} from step {learner.step:,} to {settings.steps:,}, in {folder.path}")
-    print_notes(console, (*problem.notes, *problem.scoring_notes(problem.instances.test)))
+    print_notes(console, (*problem.notes, *problem.source.test.notes))
     learner.rules = learner.rules or dict(tune_rules(problem))
 
     # Lightning takes seconds to import: by now the user's mistakes are found, and MLflow loads alongside.
@@ -83,10 +84,10 @@ def _learn_and_judge(
     learner.policy().save(folder.checkpoints / "final.pt")
     policy, score = validation.final_choice()
     folder.save_best(policy)
-    if isinstance(policy.network, Table):
-        policy.network.write_json(folder.path / "table.json")
-    results = compare(problem, policy, cast(TunedRules, learner.rules), problem.instances.test)
-    results.write(folder.path)
+    if isinstance(policy.network, QTable):
+        write_file(folder.path / "table.json", policy.network.as_json())
+    results = hold_contest(problem, policy, cast(TunedRules, learner.rules), problem.source.test)
+    write_file(folder.path / "results.json", results.as_json())
     write_report(problem, policy, results, folder.path, run=folder.path)
     journal.metrics({f"test/{name}": score for name, score in results.scores.items()}, learner.step)
     journal.metrics({"speed/training_seconds": stop.seconds}, learner.step)

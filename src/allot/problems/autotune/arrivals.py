@@ -1,6 +1,5 @@
 """Requests from a CSV file of timestamps, with optional sizes."""
 
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,13 +7,13 @@ import numpy as np
 
 from allot.data.job_logs import time_names
 from allot.data.numbers import read_amounts, uses_decimal_comma
+from allot.data.seen import Identity
 from allot.data.tables import read_table
 from allot.data.text import counted
 from allot.data.times import Spelling, read_arrival_times
 from allot.errors import UserError
 from allot.problems.autotune.settings import AutotuneSettings
-from allot.problems.autotune.state import REQUEST, WINDOW
-from allot.problems.splits import even_pieces
+from allot.problems.autotune.state import REQUEST
 
 USUAL_NAMES = {
     "time": time_names(
@@ -24,18 +23,18 @@ USUAL_NAMES = {
 }
 TRAINING_END, VALIDATION_END = 0.55, 0.7  # shares of the file's time; the rest is for the test
 MOST_REQUESTS, MOST_STEPS = 20_000_000, 10_000_000
-MOST_TRAINING_WINDOWS = 100_000
 
 
 class Arrivals(NamedTuple):
     requests: np.ndarray  # REQUEST, in order, from time 0
-    windows: np.ndarray  # WINDOW
-    parts: tuple[range, range, range, range]  # rows of `windows`: training, validation, test and everything
+    identity: Identity  # of the file's rows, in order of time
+    steps: np.ndarray  # in which each of those falls
     notes: list[str]
 
 
 def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
-    times, sizes, notes = _read(path, settings)
+    lines, clock_times, sizes, notes = _read(path, settings)
+    times = clock_times - clock_times.min()
     span = times.max()
     steps = int(span // settings.step_seconds) + 1
     if steps == 1:
@@ -67,10 +66,17 @@ def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
             f"Each request counts {settings.load:g} times, each time moved by up to {settings.spread_seconds:g} s."
         )
     notes.append(f"{len(times):,} requests over {steps:,} steps: the first 70% train and validate, and the rest test.")
-    return Arrivals(requests[requests["time"].argsort(kind="stable")], *_windows(steps, settings), notes)
+    by_time = times.argsort(kind="stable")
+    return Arrivals(
+        requests=requests[requests["time"].argsort(kind="stable")],
+        identity=Identity.of_events(lines[by_time], clock_times[by_time], sizes[by_time]),
+        steps=(times[by_time] // settings.step_seconds).astype(np.int64),
+        notes=notes,
+    )
 
 
-def _read(path: Path, settings: AutotuneSettings) -> tuple[np.ndarray, np.ndarray, list[str]]:
+def _read(path: Path, settings: AutotuneSettings) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
+    """Each request's line, time and size, and notes."""
     table = read_table(path, USUAL_NAMES, settings.columns.model_dump(), needed=["time"])
     columns, decimal_comma = table.columns, settings.decimal_comma
     if decimal_comma is None:
@@ -80,23 +86,8 @@ def _read(path: Path, settings: AutotuneSettings) -> tuple[np.ndarray, np.ndarra
     sizes = read_amounts(columns["size"], decimal_comma) if "size" in columns else np.full(len(table.lines), np.nan)
     used = ", ".join(f"{role}={column.name}" for role, column in columns.items())
     return (
-        times.seconds - times.seconds.min(),
+        table.lines,
+        times.seconds,
         sizes,
         [*table.notes, f"Columns: {used}. Times are read as {times.written_as}."],
     )
-
-
-def _windows(steps: int, settings: AutotuneSettings) -> tuple[np.ndarray, tuple[range, range, range, range]]:
-    """Training episodes start anywhere in their part. The others follow one another, at equal lengths."""
-    validation, test, longest = int(TRAINING_END * steps), int(VALIDATION_END * steps), settings.episode_steps
-    starts = range(0, max(validation - longest // 2, min(validation, 1)), validation // MOST_TRAINING_WINDOWS + 1)
-    rows = [(start, min(longest, validation - start), validation) for start in starts]
-    bounds = [0, len(rows)]
-    for part in (range(validation, test), range(test, steps), range(steps)):
-        rows += [(start, stop - start, stop) for start, stop in zip(*even_pieces(part, longest), strict=True)]
-        bounds.append(len(rows))
-    windows = np.array(rows, WINDOW)
-    windows["start"] *= settings.step_seconds
-    windows["last"] *= settings.step_seconds
-    training, validating, testing, everything = (range(*ends) for ends in pairwise(bounds))
-    return windows, (training, validating, testing, everything)

@@ -1,70 +1,64 @@
 """Tuning a batching server as a problem: its instances, simulator and rules put together."""
 
+from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from allot.data.seen import DataFile
+from allot.data.split import Split, Windowing
 from allot.envs.knobs import knob_spec
-from allot.envs.simulated import Simulation
 from allot.envs.simulator import Simulator
 from allot.errors import UserError
 from allot.problems.autotune import rules, simulator
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import KNOBS, LEVELS, REQUEST, SIGNALS, WINDOW, State, World, allocate
-from allot.problems.problem import Metric, SimulatedProblem
-from allot.problems.splits import TRAINING_SEEDS, file_instances, generated_instances, instances_of_all_levels
+from allot.problems.problem import Metric
+from allot.problems.simulated import SimulatedProblem
+from allot.problems.source import Source, from_log, generated
 
-SIMULATOR = Simulator(
-    simulator.reset,
-    simulator.observe,
-    simulator.step,
-    simulator.report,
-    rules.rule,
-    simulator.potential,
-    luck=simulator.luck,
-)
 TUNING_EPISODES = 24
+MOST_TRAINING_WINDOWS = 100_000
 FILE_SETTINGS = ("load", "spread_seconds", "columns", "time_unit", "day_first", "decimal_comma")
 LONGEST_QUEUE = 2**20
 
 
 class Autotune(SimulatedProblem):
     Settings = AutotuneSettings
-    settings: AutotuneSettings
-    can_randomise = True
-    rules_depend_on = ("knobs",)
-    grouped_by = "load"
+    metrics = simulator.METRICS
+    simulator = Simulator(
+        simulator.reset,
+        simulator.observe,
+        simulator.step,
+        simulator.report,
+        rules.rule,
+        simulator.potential,
+        luck=simulator.control_variate,
+    )
     reported = (
         Metric("on_time", is_share=True),
         Metric("mean_workers", higher_is_better=False),
         Metric("utilisation", is_share=True),
     )
+    can_randomise = shortlists = True
+    grouped_by = "load"
 
     def __init__(self, settings: AutotuneSettings) -> None:
-        self.settings = settings
-        self.levels, training_keys = LEVELS, [TRAINING_SEEDS] * len(LEVELS)
-        tables = np.zeros(0, REQUEST), np.zeros(0, WINDOW)
         if settings.data is None:
-            self.level = None if settings.level is None else LEVELS.index(settings.level)
-            if self.level is None:
-                instances = instances_of_all_levels(len(LEVELS), settings)
-            else:
-                instances = generated_instances(self.level, settings)
+            source = generated(settings, LEVELS, settings.level)
+            tables, stride = (np.zeros(0, REQUEST), np.zeros(0, WINDOW)), 1
+            self.idle_settings = dict.fromkeys(FILE_SETTINGS, "a file of arrivals, given as env.data=FILE.csv")
         else:
-            from allot.problems.autotune.arrivals import read_arrivals  # only files pay for importing pandas
-
-            self.data = Path(settings.data).expanduser()
-            arrivals = read_arrivals(self.data, settings)
-            self.level, self.levels, self.notes = len(LEVELS), (*LEVELS, "data"), tuple(arrivals.notes)
-            instances, tables = file_instances(self.level, settings, *arrivals.parts), arrivals[:2]
-            training_keys.append(arrivals.parts[0])
-        stride = max(len(instances.tuning) // TUNING_EPISODES, 1) if self.data else 1
-        self.instances = instances._replace(tuning=instances.tuning[::stride][: TUNING_EPISODES + 1])
+            source, requests = self._read(DataFile.at(settings.data), settings)
+            tables = requests, _window_rows(source, settings.step_seconds)
+            stride = max(len(source.tuning) // TUNING_EPISODES, 1)
+            self.idle_settings = dict.fromkeys(("level", "rate"), "generated arrivals")
+        source = replace(source, tuning=source.tuning[::stride][: TUNING_EPISODES + 1])
 
         knobs = [getattr(settings.knobs, name) for name in KNOBS]
-        sizes, values = [len(allowed) for allowed in knobs], np.zeros((len(KNOBS), max(map(len, knobs))))
+        sizes = [len(allowed) for allowed in knobs]
+        values = np.zeros((len(KNOBS), max(sizes)))
         for row, allowed in zip(values, knobs, strict=True):
             row[: len(allowed)] = allowed
         defaults = [allowed.index(getattr(settings.start, name)) for name, allowed in zip(KNOBS, knobs, strict=True)]
@@ -80,29 +74,45 @@ class Autotune(SimulatedProblem):
             raise UserError(
                 "env.timeout_seconds is so long beside env.item_seconds that millions of requests could queue."
             )
-        self.simulation = Simulation(
-            SIMULATOR, world, self._allocate, knob_spec(list(SIGNALS), list(KNOBS)), simulator.METRICS,
-            tuple(training_keys), most_served * settings.step_seconds / 8,
-        )  # fmt: skip
+        self.reward_unit = most_served * settings.step_seconds / 8
+        super().__init__(settings, knob_spec(list(SIGNALS), list(KNOBS)), world, self._allocate, source=source)
 
-    def idle_settings(self) -> dict[str, str]:
-        if self.data is None:
-            return dict.fromkeys(FILE_SETTINGS, "a file of arrivals, given as env.data=FILE.csv")
-        return dict.fromkeys(("level", "rate"), "generated arrivals")
+    def _read(self, file: DataFile, settings: AutotuneSettings) -> tuple[Source, np.ndarray]:
+        from allot.problems.autotune.arrivals import TRAINING_END, VALIDATION_END, read_arrivals  # it imports pandas
+
+        arrivals = read_arrivals(file.path, settings)
+        self.notes = tuple(arrivals.notes)
+        steps, length = int(arrivals.steps[-1]) + 1, settings.episode_steps
+        split = Split.at(int(TRAINING_END * steps), int(VALIDATION_END * steps), steps)
+        shortest = max(min(length // 2 + 1, len(split.training)), 1)
+        windowing = Windowing("step", length, shortest, most_training=MOST_TRAINING_WINDOWS)
+        return from_log(settings, LEVELS, file, arrivals.identity, split, windowing, arrivals.steps), arrivals.requests
 
     def _allocate(self, tickets: np.ndarray) -> State:
         return allocate(len(tickets), self.settings.knobs.workers[-1], self._queue, self.settings.episode_steps)
 
     def instance_names(self, tickets: np.ndarray) -> list[str]:
-        if self.data is None:
+        if self.source.file is None:
             return super().instance_names(tickets)
         windows = self.simulation.world.windows[tickets["key"]]
         return [f"from {timedelta(seconds=round(start))} after the first request" for start in windows["start"]]
 
     def groups(self, tickets: np.ndarray) -> np.ndarray | None:
-        return np.array(LEVELS)[tickets["level"]] if self.level is None else None
+        return np.array(LEVELS)[tickets["level"]] if self.source.level is None else None
 
     def draw(self, figure: Any, state: State) -> None:
         from allot.problems.autotune.picture import draw  # Matplotlib is slow to import
 
         draw(figure, state)
+
+
+def _window_rows(source: Source, step_seconds: float) -> np.ndarray:
+    windows = source.windows
+    assert windows is not None
+    rows = np.zeros(len(windows.starts), WINDOW)
+    rows["start"] = windows.starts * step_seconds
+    rows["steps"] = windows.stops - windows.starts
+    rows["last"] = windows.stops * step_seconds
+    # A randomised training episode runs faster, and may use requests up to the end of the training part.
+    rows["last"][windows.training] = windows.split.training.stop * step_seconds
+    return rows

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from allot.problems.splits import ProblemSettings
+from allot.problems.settings import ProblemSettings
 from allot.settings import ColumnName, Settings
 
 Count = Annotated[int, Field(ge=1, le=1024)]
@@ -47,6 +47,8 @@ class AutotuneSettings(ProblemSettings):
     time_unit: Literal["milliseconds", "seconds", "minutes", "hours", "days"]
     day_first: bool | None
     decimal_comma: bool | None
+
+    rules_depend_on = ("knobs",)
 
     @model_validator(mode="after")
     def _knobs_fit(self) -> Self:

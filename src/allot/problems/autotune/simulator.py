@@ -106,7 +106,7 @@ def potential(state: State, world: World) -> float:
 
 
 @kernel
-def luck(state: State, world: World) -> float:
+def control_variate(state: State, world: World) -> float:
     """About what the step's arrivals are worth when served well. No action changes it."""
     return state.signals[ARRIVALS] * (1.0 - world.worker_cost * (world.item_seconds + world.batch_seconds))
 

@@ -15,7 +15,50 @@ from allot.problems.cluster.orders import FCFS, SJF
 from allot.problems.cluster.simulator import can_hold, earliest_start
 from allot.problems.cluster.state import DAY, HOLD, NOBODY, State, World, size_class, weight
 
-CONTEXT, FEATURES = 19, 20
+# In the order in which they are written below. Each is shifted and scaled to lie near -1 to 1.
+CONTEXT = (
+    "free_share",
+    "queue_length",
+    "queue_weight",
+    "queue_area",
+    "backlog",
+    "next_release",
+    "last_release",
+    "recent_gap",
+    "quiet_time",
+    "recent_weight",
+    "usual_load",
+    "usual_gap",
+    "blocked_queue",
+    "blocked_demand",
+    "has_reservation",
+    "reservation_in",
+    "running_jobs",
+    "hour_sine",
+    "hour_cosine",
+)
+FEATURES = (
+    "is_hold",
+    "fits",
+    "log_size",
+    "size",
+    "share_left",
+    "log_units_left",
+    "relative_estimate",
+    "estimate",
+    "weight",
+    "density",
+    "wait",
+    "share_of_max_wait",
+    "starts_in",
+    "estimate_over_next_release",
+    "arrivals_while_running",
+    "demand_too_large_after",
+    "blocked_demand",
+    "blocked_queue",
+    "rival_delay",
+    "fills_pool",
+)
 TINY = 1e-12
 
 

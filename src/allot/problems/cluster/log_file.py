@@ -14,6 +14,7 @@ from allot.data.job_logs import sift
 from allot.data.labels import mixed_pools, rows_not_wanted
 from allot.data.sacct import read_sacct
 from allot.data.sacct_rows import COMMAND, layout_of_fields, layout_of_header
+from allot.data.seen import Identity
 from allot.data.swf import is_swf, read_swf
 from allot.data.tables import MAX_MEGABYTES, first_lines
 from allot.data.text import counted, open_text
@@ -40,10 +41,12 @@ class QueueLog:
     unit: str  # "GPUs" or "processors"
     origin: float  # the first job's submit time on the log's own clock
     has_dates: bool  # whether that clock counts from 1970
+    identity: Identity
     notes: list[str]
 
 
-def read_log(path: Path, settings: LogSettings) -> QueueLog:
+def read_log(path: Path, settings: LogSettings, trained_capacity: int | None = None) -> QueueLog:
+    """`trained_capacity` is that of a stored policy. It counts if neither the settings nor the log give one."""
     jobs = _read_any_format(path, settings)
     not_wanted = rows_not_wanted(path, jobs, settings.where or {})
     wanted = ~np.any([np.zeros(len(jobs.ids), dtype=bool), *not_wanted.values(), *jobs.not_jobs.values()], axis=0)
@@ -58,7 +61,7 @@ def read_log(path: Path, settings: LogSettings) -> QueueLog:
         "a run time of zero": jobs.run < 1e-6,
         f"no {noun}s": ~(size > 0),
     }
-    capacity = settings.capacity or jobs.stated_processors
+    capacity = settings.capacity or jobs.stated_processors or trained_capacity
     if capacity:
         reasons[f"larger than the pool (env.capacity={capacity})"] = size > capacity
     kept, account = sift(reasons, jobs.lines, jobs.run * size, noun)
@@ -75,7 +78,8 @@ def read_log(path: Path, settings: LogSettings) -> QueueLog:
         *_missing_limits(limit),
         _contents(jobs),
         f"The pool is {counted(capacity, noun)}"
-        + (" (env.capacity, env.unit)." if settings.capacity else ", as the log's header says (env.capacity)."),
+        + (", as the log's header says" if jobs.stated_processors and not settings.capacity else "")
+        + " (env.capacity, env.unit).",
         *pools,
         *account,
         *jobs.notes,
@@ -95,6 +99,7 @@ def read_log(path: Path, settings: LogSettings) -> QueueLog:
         unit=f"{noun}s",
         origin=float(submit[0]),
         has_dates=jobs.submit.written_as == "dates",
+        identity=Identity.of_events(jobs.lines[rows], submit, run),
         notes=notes,
     )
 

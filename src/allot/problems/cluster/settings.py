@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from allot.problems.cluster.log_settings import LogSettings
-from allot.problems.splits import LevelledSettings
+from allot.problems.settings import LevelledSettings
 
 
 class ClusterSettings(LevelledSettings, LogSettings):
@@ -16,6 +16,10 @@ class ClusterSettings(LevelledSettings, LogSettings):
     max_wait: PositiveFloat | None
     episode_jobs: int = Field(ge=2, le=100_000)
     test_jobs: PositiveInt | None
+
+    rules_depend_on = ("objective",)
+    for_one_file = ("test_jobs",)
+    file_figures = ("capacity",)
 
     @field_validator("max_wait", mode="before")
     @classmethod

@@ -2,9 +2,7 @@
 
 import multiprocessing
 import signal
-from collections.abc import Mapping
-from importlib.machinery import PathFinder
-from pathlib import Path
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 import gymnasium
@@ -13,11 +11,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from allot.envs.from_gymnasium import GymnasiumEpisodes, GymnasiumStream
-from allot.envs.interface import Mix, Observation, require_legal_actions
+from allot.envs.interface import Mix
 from allot.envs.spaces import MASK, MaskInInfo, Translator
 from allot.errors import UserError
+from allot.plugins import HOW_TO_NAME, is_named_module
 from allot.problems.problem import Problem, Rule
-from allot.problems.splits import TRAINING_SEEDS, ProblemSettings, generated_instances
+from allot.problems.settings import ProblemSettings
+from allot.problems.source import TRAINING_SEEDS, generated
 
 MOST_EVALUATED_STEPS = 20_000  # of one episode, where the environment has no time limit
 RESET_SEEDS = range(TRAINING_SEEDS.start, 2**32)  # NumPy's older generators take no more
@@ -30,6 +30,18 @@ class GymSettings(ProblemSettings):
     max_episode_steps: PositiveInt | None
     vectorise: Literal["auto", "in_process", "workers"]
 
+    searchable = ("keep", "vectorise")
+
+    @classmethod
+    def check_stored(cls, stored: Mapping[str, Any], typed: Collection[str]) -> None:
+        """`module:ID` imports the module, so it is for the user to name."""
+        module, colon, _ = str(stored["id"]).rpartition(":")
+        if colon and "id" not in typed and not is_named_module(module):
+            raise UserError(
+                f"This run's environment comes from the module {module}, which a saved file may not import. "
+                f"If you trust it, add env.id={stored['id']} or, for a plugin, {HOW_TO_NAME}."
+            )
+
 
 class Gym(Problem):
     Settings = GymSettings
@@ -39,7 +51,7 @@ class Gym(Problem):
 
     def __init__(self, settings: GymSettings) -> None:
         self.settings = settings
-        self.instances = generated_instances(0, settings)
+        self.source = generated(settings)
         self._arguments = dict(settings.kwargs)
         if settings.max_episode_steps is not None:
             self._arguments["max_episode_steps"] = settings.max_episode_steps
@@ -49,7 +61,8 @@ class Gym(Problem):
             raise UserError(f"env.id={settings.id}: {error} Install it, or put its folder on PYTHONPATH.") from None
         except (gymnasium.error.Error, TypeError, ValueError, KeyError) as error:
             raise UserError(
-                f"Gymnasium could not make env.id={settings.id} with env.kwargs={settings.kwargs}: {error}"
+                f"Gymnasium could not make env.id={settings.id} with env.kwargs={settings.as_stored()['kwargs']}: "
+                f"{error}"
             ) from None
         with env:
             assert env.spec is not None
@@ -62,16 +75,6 @@ class Gym(Problem):
         if self._time_limit is None:
             self.notes = (
                 f"{settings.id} has no time limit, so scoring stops an episode at {MOST_EVALUATED_STEPS:,} steps.",
-            )
-
-    @classmethod
-    def check_stored(cls, stored: Mapping[str, Any], typed: Mapping[str, Any]) -> None:
-        """`module:ID` imports a module. When only a file says so, the module must be one about Gymnasium."""
-        module, colon, _ = stored["id"].rpartition(":")
-        if colon and "id" not in typed and "gymnasium" not in _source_of(module):
-            raise UserError(
-                f"This run's environment comes from the module {module}, which is not installed or does not mention "
-                f"Gymnasium. If you trust it, put it on PYTHONPATH and add env.id={stored['id']}"
             )
 
     def training_envs(self, size: int, seed: int, mix: Mix) -> GymnasiumStream:
@@ -101,7 +104,7 @@ class Gym(Problem):
         vector.close()
         return None
 
-    def episodes(self, tickets: np.ndarray) -> GymnasiumEpisodes:
+    def episodes(self, tickets: np.ndarray, for_rule: bool = False) -> GymnasiumEpisodes:
         arguments = self._arguments | {"disable_env_checker": True}
         envs = [MaskInInfo(gymnasium.make(self._registered, **arguments)) for _ in tickets]
         return GymnasiumEpisodes(
@@ -111,15 +114,6 @@ class Gym(Problem):
     def instance_names(self, tickets: np.ndarray) -> list[str]:
         return [f"seed {key}" for key in tickets["key"]]
 
-    def play_rule(self, kind: int, parameters: tuple[float, ...], tickets: np.ndarray) -> np.ndarray:
-        rng = np.random.default_rng(tickets["key"][0])
-
-        def any_legal_slot(observation: Observation, first: np.ndarray) -> np.ndarray:
-            require_legal_actions(observation.mask)
-            return (observation.mask + rng.random(observation.mask.shape)).argmax(1)
-
-        return self.play(any_legal_slot, tickets)
-
 
 def _shielded(env: gymnasium.Env) -> gymnasium.Env:
     """Ctrl-C and a scheduler's SIGTERM reach workers too. They must live on until the run is saved and closes them."""
@@ -127,16 +121,3 @@ def _shielded(env: gymnasium.Env) -> gymnasium.Env:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
     return env
-
-
-def _source_of(module: str) -> str:
-    """The text of a module and of the packages round it, found without importing any of them."""
-    text, folders = "", None
-    for name in module.split("."):
-        found = PathFinder.find_spec(name, folders)
-        if found is None:
-            return ""
-        if found.origin is not None and found.origin.endswith(".py"):
-            text += Path(found.origin).read_text(encoding="utf-8", errors="replace")
-        folders = list(found.submodule_search_locations or ())
-    return text

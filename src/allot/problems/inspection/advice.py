@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 
 from allot.envs.simulated import SimulatedEpisodes
-from allot.envs.simulator import lane_of
 from allot.problems.inspection.layout import belief
 from allot.problems.inspection.maps import Maps
 from allot.problems.inspection.state import FAIL, PASS, PROBED, STOP
-from allot.problems.problem import Decide
+from allot.problems.protocols import Decide
 
 COLUMNS = ("wafer", "action", "x", "y", "belief")
 
 
 def advise(envs: SimulatedEpisodes, act: Decide, maps: Maps, dies_wanted: int) -> Iterator[tuple[Any, ...]]:
     """For a batch of one lot. The policy first relives the known results, so that its belief and memory hold them."""
-    state = lane_of(envs.batch.states, 0)
+    state = envs.state_of(0)
     lot, wafer = state.lot, state.wafer
 
     def take(move: int | None = None) -> int:

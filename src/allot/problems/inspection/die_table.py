@@ -70,7 +70,8 @@ def read_die_table(path: Path, chosen: Mapping[str, str | None], pass_bins: Sequ
         f"{len(points):,} dies on {len(wafers):,} wafers in {len(lot_sizes):,} lots. "
         f"{(results == FAIL).mean():.1%} fail, by column {columns[roles[0]].name}{meaning}."
     )
-    return Maps(cells, wafers, lots_of(lot_sizes), names, origins, None, notes)
+    first_lines = table.lines[np.unique(wafer_of_row, return_index=True)[1]]
+    return Maps(cells, wafers, lots_of(lot_sizes), names, origins, None, notes, first_lines)
 
 
 def _wafers_and_lots(columns: Mapping[str, Column], rows: int) -> tuple[np.ndarray, np.ndarray, list[str]]:

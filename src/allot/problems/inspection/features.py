@@ -20,7 +20,52 @@ from allot.problems.inspection.layout import (
 )
 from allot.problems.inspection.state import PRIOR, REGIONS, STOP, State, World
 
-CONTEXT, FEATURES, SLOTS = 16, 24, 1 + REGIONS
+SLOTS = 1 + REGIONS
+# In the order in which they are written below. Each is shifted and scaled to lie near -1 to 1.
+CONTEXT = (
+    "budget_left",
+    "budget_share",
+    "probed_share",
+    "moves_made",
+    "dies",
+    "aspect",
+    "tile_side",
+    "fail_rate",
+    "recent_fail_rate",
+    "lately_fail_rate",
+    "best_margin",
+    "lately_margin",
+    "value",
+    "break_even",
+    "is_later_wafer",
+    "earlier_fail_rate",
+)
+FEATURES = (
+    "is_stop",
+    "belief",
+    "margin",
+    "near_fails",
+    "near_passes",
+    "wide_fails",
+    "wide_passes",
+    "wide_fail_rate",
+    "lot_fail_rate",
+    "lot_probes",
+    "region_fail_rate",
+    "region_novelty",
+    "region_probed",
+    "band_fail_rate",
+    "band_excess",
+    "exposure",
+    "rim",
+    "radius",
+    "closeness_to_centre",
+    "x",
+    "y",
+    "off_axis",
+    "in_centre_band",
+    "dies_left",
+)
 
 
 @kernel

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from allot.data.seen import Identity
 from allot.errors import UserError
-from allot.problems.inspection.state import LOT_ROW, NO_DIE, UNKNOWN, WAFER_ROW
+from allot.problems.inspection.state import FAIL, LOT_ROW, NO_DIE, PASS, UNKNOWN, WAFER_ROW
 
 MOST_SIDE = 1024  # dies across a wafer
 MOST_CELLS = 2 * 10**9  # in all maps together
+TELLING_DIES = 5  # with fewer that fail, or that pass, two wafers may have one map by chance
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,20 @@ class Maps:
     origins: np.ndarray  # [wafers, 2]: the user's x and y of each map's first cell
     labels: np.ndarray | None  # the pattern of each lot
     notes: list[str]
+    places: np.ndarray  # of each wafer: its first line in the file, or its position
 
     def grid(self, wafer: int) -> np.ndarray:
         start, height, width = self.wafers[wafer].tolist()
         return self.cells[start : start + height * width].reshape(height, width)
+
+    def identity(self) -> Identity:
+        return Identity.of_contents(map(self._content, range(len(self.wafers))), self.places)
+
+    def _content(self, wafer: int) -> bytes:
+        grid = self.grid(wafer)
+        cells = grid.tobytes()
+        is_telling = min(cells.count(FAIL), cells.count(PASS)) >= TELLING_DIES
+        return f"{grid.shape} {'' if is_telling else self.names[wafer]}".encode() + cells
 
 
 def lots_of(sizes: np.ndarray) -> np.ndarray:
@@ -74,6 +86,7 @@ def read_npz(path: Path) -> Maps:
         np.zeros((len(wafers), 2), np.int64),
         None if labels is None else labels.astype(str),
         [f"{len(wafers):,} wafers. The file names no lots, so each wafer is an episode."],
+        np.arange(len(wafers)),
     )
 
 

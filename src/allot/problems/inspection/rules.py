@@ -10,7 +10,7 @@ from allot.envs.kernels import Record, Rng, kernel, uniform, write
 from allot.envs.simulated import SimulatedEpisodes
 from allot.problems.inspection.layout import NO_TILE, belief, best_tile, fail_rate, scatter, set_key, surroundings
 from allot.problems.inspection.state import PRIOR, SECTORS, STOP, State, World
-from allot.problems.problem import Rule
+from allot.problems.problem import Parameters, PlayOnTraining, Rule
 
 RANDOM, RASTER, EDGE_FIRST, BELIEF, LOGISTIC = range(5)
 
@@ -25,10 +25,15 @@ NEVER_STOP = (1.0, 0.0)
 SAMPLED_PROBES = 600  # of each training episode, for the logistic model
 
 
-def rules_for(may_stop: bool) -> tuple[Rule, ...]:
+def rules_for(may_stop: bool, training_episodes: Callable[[], Iterable[SimulatedEpisodes]]) -> tuple[Rule, ...]:
     blind = tuple((least, 1.0) for least in (0.0, 0.05, 0.15)) if may_stop else (NEVER_STOP,)
     informed = tuple(product((0.01, 0.03, 0.08), (0.7, 1.0))) if may_stop else (NEVER_STOP,)
     bonuses = (0.0, 0.15) if may_stop else (0.0, 0.3, 0.6, 1.2, 2.4)
+
+    def with_fitted_weights(_: PlayOnTraining) -> list[Parameters]:
+        weights = fit_logistic(training_episodes)
+        return [(*row, *weights) for row in informed]
+
     return (
         Rule("random", RANDOM, blind, STOPPING),
         Rule("raster", RASTER, blind, STOPPING),
@@ -36,7 +41,7 @@ def rules_for(may_stop: bool) -> tuple[Rule, ...]:
         Rule(
             "belief", BELIEF, tuple((*row, bonus) for row in informed for bonus in bonuses), (*STOPPING, "edge_bonus")
         ),
-        Rule("logistic", LOGISTIC, informed, (*STOPPING, *DIE_INPUTS, *REGION_INPUTS)),
+        Rule("logistic", LOGISTIC, informed, (*STOPPING, *DIE_INPUTS, *REGION_INPUTS), fit=with_fitted_weights),
     )
 
 

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from allot.problems.inspection.maps import MOST_SIDE
 from allot.problems.inspection.state import REGIONS
-from allot.problems.splits import ProblemSettings
+from allot.problems.settings import ProblemSettings
 from allot.settings import ColumnName, Settings, Share
 
 
@@ -39,3 +39,6 @@ class InspectionSettings(ProblemSettings):
     no_pattern: Share
     columns: DieColumns
     pass_bins: list[int] = Field(min_length=1)
+
+    searchable = ("carry", "tile", "shortlist")
+    rules_depend_on = ("objective",)

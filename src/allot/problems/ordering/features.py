@@ -11,7 +11,39 @@ from allot.envs.kernels import bound, kernel, write
 from allot.problems.ordering.simulator import EARLY_PICKS, collect_chain, earnings, fits, penalty, worth
 from allot.problems.ordering.state import OPEN, State, World
 
-CONTEXT, FEATURES = 10, 18
+# In the order in which they are written below. Each is shifted and scaled to lie near -1 to 1.
+CONTEXT = (
+    "budget_left",
+    "budget_over_open_effort",
+    "usual_effort_over_budget_left",
+    "horizon_left",
+    "horizon_beyond_budget",
+    "usual_effort_over_horizon",
+    "early_picks_left",
+    "per_open_item",
+    "top_chain_rate",
+    "top_own_rate",
+)
+FEATURES = (
+    "fits",
+    "rate",
+    "chain_rate",
+    "on_top_chain",
+    "rate_among_ready",
+    "rate_over_chain_rate",
+    "effort",
+    "chain_effort",
+    "effort_over_budget_left",
+    "chain_effort_over_budget_left",
+    "earnings",
+    "penalty",
+    "has_penalty",
+    "delay_to_top_chain",
+    "unlocks",
+    "better_effort",
+    "fill",
+    "worth",
+)
 TINY = 1e-12
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from allot.data.entries import SMALLEST, Entry, Kind, entries, read_all, unused_fields
+from allot.data.seen import Identity
 from allot.data.text import folded, shortened
 from allot.errors import UserError
 from allot.problems.ordering.state import ITEM_ROW, ROADMAP_ROW
@@ -41,6 +42,7 @@ class Roadmaps:
     links: np.ndarray
     ids: list[str]
     item_ids: list[str]
+    identity: Identity
     notes: list[str]
 
 
@@ -66,14 +68,18 @@ def _item(entry: Entry) -> Item:
     return Item(entry.id, *figures, depends_on, entry.where())
 
 
-def tabulate(roadmaps: Sequence[Roadmap], options: Mapping[str, float], notes: list[str]) -> Roadmaps:
-    """`options` are the terms that the user set, and go before the file's."""
+def tabulate(
+    roadmaps: Sequence[Roadmap], typed: Mapping[str, float], trained: Mapping[str, float], notes: list[str]
+) -> Roadmaps:
+    """Terms that the user typed go before the file's, and the file's before those that a policy was trained with."""
     rows: list[tuple[Any, ...]] = []
     item_rows: list[tuple[Any, ...]] = []
     links: list[int] = []
     assumed = {}
     for roadmap in roadmaps:
-        terms = {**roadmap.terms, **options}
+        terms = {**trained, **roadmap.terms, **typed}
+        for name in trained.keys() - roadmap.terms.keys() - typed.keys():
+            assumed[name] = f"No {name} is given, so it is taken as in training: {trained[name]:g} (env.{name})."
         budget = terms.get("budget", sum(item.effort for item in roadmap.items))
         for name, meaning in (("budget", "all the effort"), ("horizon", "1.5 × the budget"), ("risk_tolerance", "1")):
             if name not in terms:
@@ -89,8 +95,15 @@ def tabulate(roadmaps: Sequence[Roadmap], options: Mapping[str, float], notes: l
         np.array(links, np.uint32),
         [roadmap.id for roadmap in roadmaps],
         [item.id for roadmap in roadmaps for item in roadmap.items],
-        [*notes, *assumed.values()],
+        Identity.of_contents(map(_content, roadmaps)),
+        [*notes, *sorted(assumed.values())],
     )
+
+
+def _content(roadmap: Roadmap) -> bytes:
+    figures = [(item.value, item.effort, item.risk, len(item.depends_on)) for item in roadmap.items]
+    terms = [roadmap.terms.get(name, 0) for name in ("budget", "horizon", "risk_tolerance")]
+    return np.array(sorted(figures), "<f8").tobytes() + np.array(terms, "<f8").tobytes()
 
 
 def _prerequisites(items: Sequence[Item]) -> list[list[int]]:

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, PositiveFloat
 
 from allot.problems.ordering.files import MOST_ITEMS
-from allot.problems.splits import LevelledSettings
+from allot.problems.settings import LevelledSettings
 from allot.settings import ColumnName, Settings, Share
 
 
@@ -25,3 +25,6 @@ class OrderingSettings(LevelledSettings):
     risk_tolerance: Share | None
     columns: BacklogColumns
     decimal_comma: bool | None
+
+    searchable = ("slots",)
+    file_figures = ("budget", "horizon", "risk_tolerance")

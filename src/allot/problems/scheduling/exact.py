@@ -11,9 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from allot.envs.simulated import SimulatedEpisodes, Simulation
-from allot.envs.simulator import lane_of
 from allot.errors import UserError
-from allot.problems.problem import Solved, in_lane_order
+from allot.problems.protocols import Solved
 from allot.problems.scheduling.simulator import placement, ticks_needed
 from allot.problems.scheduling.state import DEFER, Rewards, State
 
@@ -24,7 +23,7 @@ START = np.dtype([("job", "i8"), ("gpu", "i8"), ("tick", "i8"), ("last", "i8"), 
 def solve_all(ticking: Simulation, ruled: SimulatedEpisodes, seconds: float) -> Solved:
     """The solver starts from the plans in `ruled`. Its own are played in `ticking`, where each tick is a step."""
     envs, rewards = SimulatedEpisodes(ticking, ruled.batch.tickets), ticking.world.rewards
-    states = [lane_of(ruled.batch.states, lane) for lane in range(ruled.size)]
+    states = [ruled.state_of(lane) for lane in range(ruled.size)]
     if rewards.idle > 0:
         raise UserError("exact= needs env.rewards.idle to be 0 or less.")
     for number, state in enumerate(states, 1):
@@ -38,7 +37,7 @@ def solve_all(ticking: Simulation, ruled: SimulatedEpisodes, seconds: float) -> 
         starts, bounds[lane] = _solve(state, rewards, seconds)
         plans[starts["tick"], lane] = [placement(state, start["job"], start["gpu"]) for start in starts]
     envs.follow_plans(plans)
-    return Solved(in_lane_order(envs), bounds)
+    return Solved(envs.by_lane(), bounds)
 
 
 def _horizon(state: State) -> int:

@@ -12,7 +12,51 @@ from allot.envs.kernels import Record, bound, kernel, write
 from allot.problems.scheduling.simulator import placement, ticks_needed, worth
 from allot.problems.scheduling.state import DEFER, FREE, State, World
 
-CONTEXT, FEATURES = 16, 24
+# In the order in which they are written below. Each is shifted and scaled to lie near -1 to 1.
+CONTEXT = (
+    "free_gpus",
+    "free_speed",
+    "viable_jobs",
+    "hopeless_jobs",
+    "viable_worth",
+    "peak_load",
+    "horizon",
+    "next_free",
+    "backlog",
+    "long_runs",
+    "per_gpu",
+    "per_run",
+    "running_cost",
+    "jobs_arrive_over_time",
+    "usual_load",
+    "recent_load",
+)
+FEATURES = (
+    "is_deferral",
+    "finishes",
+    "gain",
+    "gain_per_tick",
+    "ticks_held",
+    "log_work",
+    "slack",
+    "last_chance",
+    "slack_elsewhere",
+    "hopeless_elsewhere",
+    "lost_to_rounding",
+    "vram_used",
+    "gpu_speed",
+    "worth",
+    "reach",
+    "load_by_deadline",
+    "later_load",
+    "better_work_due",
+    "better_work",
+    "worth_lost",
+    "just_arrived",
+    "place_by_deadline",
+    "arrivals_while_running",
+    "time_to_deadline",
+)
 HOPELESS = -1e18  # the slack of a job on a GPU that is too small
 DEEPEST = 2048  # jobs of the queue that are looked at, so that a decision's cost has a bound
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from allot.data.job_logs import JobLog, elapsed, leave_out, read_job_log, time_names
 from allot.data.numbers import read_amounts
+from allot.data.seen import Identity
 from allot.data.tables import Column
 from allot.data.text import counted
 from allot.data.times import Spelling, Times, has_dates, read_durations, read_instants
@@ -15,13 +16,11 @@ from allot.problems.scheduling.log_settings import GpuPool, LogSettings
 from allot.problems.scheduling.workload import (
     GPU_ROW,
     JOB_ROW,
-    NO_LIMIT,
     PRIORITIES,
     WINDOW_ROW,
     Workload,
     whole_ticks,
 )
-from allot.problems.splits import even_pieces, split_in_order
 
 SCHEDULING_NAMES = {
     "deadline": time_names("deadline", "deadline_time", "due", "due_time", "due_date", "due_at", "due_by"),
@@ -66,10 +65,6 @@ def read_log(path: Path, settings: LogSettings) -> Workload:
     jobs["priority"] = np.where(priority < 0, PRIORITIES.index("medium"), priority)
 
     episode_jobs = min(settings.episode_jobs, len(jobs))
-    windows, (training, validation, test, everything, plans) = _windows(jobs, len(gpus), episode_jobs)
-    first, last = (windows["first_job"] + 1).tolist(), (windows["first_job"] + windows["jobs"]).tolist()
-    window_ids = [f"jobs-{start}-{end}" for start, end in zip(first, last, strict=True)]
-    window_ids[plans.start] = path.stem
     notes = [
         *account,
         *log.notes,
@@ -83,16 +78,11 @@ def read_log(path: Path, settings: LogSettings) -> Workload:
     return Workload(
         jobs=jobs,
         gpus=gpus,
-        windows=windows,
+        scenarios=np.zeros(0, WINDOW_ROW),
         job_ids=log.ids.iloc[rows].tolist(),
         gpu_ids=[f"g{index}" for index in range(len(gpus))],
-        window_ids=window_ids,
-        training=training,
-        validation=validation,
-        test=test,
-        everything=everything,
-        plans=plans,
-        is_log=True,
+        scenario_ids=[],
+        identity=Identity.of_events(log.columns["arrival"].lines[rows], log.arrival.seconds[rows], runtime),
         notes=notes,
     )
 
@@ -177,26 +167,6 @@ def _jobs_in_ticks(
     # The time allowed is rounded as the run time will be, so rounding never costs a job its deadline.
     jobs["deadline"] = jobs["arrival"] + whole_ticks(allowed / tick_seconds) - 1
     return jobs
-
-
-def _windows(jobs: np.ndarray, gpu_count: int, episode_jobs: int) -> tuple[np.ndarray, list[range]]:
-    """All windows, and the rows that are for training, validation, test, everything and the plan."""
-    training, validation, test = split_in_order(len(jobs))
-    whole = range(len(jobs))
-    parts, ranges, first_row = [], [], 0
-    sliding = np.arange(training.stop)
-    for first_jobs, stops in (
-        (sliding, np.minimum(sliding + episode_jobs, training.stop)),
-        *(even_pieces(part, episode_jobs) for part in (validation, test, whole)),
-        even_pieces(whole, len(jobs)),
-    ):
-        windows = np.zeros(len(first_jobs), dtype=WINDOW_ROW)
-        windows["first_job"], windows["jobs"] = first_jobs, stops - first_jobs
-        windows["first_tick"], windows["tick_limit"], windows["gpus"] = jobs["arrival"][first_jobs], NO_LIMIT, gpu_count
-        parts.append(windows)
-        ranges.append(range(first_row, first_row + len(windows)))
-        first_row += len(windows)
-    return np.concatenate(parts), ranges
 
 
 def _how_many(jobs_affected: np.ndarray) -> str:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from allot.data.entries import SMALLEST, Entry, Kind, entries, read_all, unused_fields
+from allot.data.seen import Identity
 from allot.data.text import counted
 from allot.errors import UserError
 from allot.problems.scheduling.workload import GPU_ROW, JOB_ROW, PRIORITIES, WINDOW_ROW, Workload
-from allot.problems.splits import split_in_order
 
 SCENARIO = Kind("scenario", ("scenario_id", "tick_limit", "gpus", "jobs"))
 GPU = Kind("GPU", ("gpu_id", "vram_capacity", "speed_multiplier", "cost_per_step"))
@@ -51,20 +51,19 @@ def workload_from_scenarios(scenarios: Sequence[Any], source: str = "the scenari
         notes.append(f"No GPU of the scenario has enough VRAM for {counted(unfit, 'job')}.")
     if too_late:
         notes.append(f"The scenario's tick_limit comes before the arrival of {counted(too_late, 'job')}.")
-    training, validation, test = split_in_order(len(windows))
+    job_rows, gpu_rows = np.array(jobs, dtype=JOB_ROW), np.array(gpus, dtype=GPU_ROW)
+    identity = Identity.of_contents(
+        job_rows[first_job:][:job_count].tobytes() + gpu_rows[first_gpu:][:gpu_count].tobytes()
+        for first_job, job_count, first_gpu, gpu_count, *_ in windows
+    )
     return Workload(
-        jobs=np.array(jobs, dtype=JOB_ROW),
-        gpus=np.array(gpus, dtype=GPU_ROW),
-        windows=np.array(windows, dtype=WINDOW_ROW),
+        jobs=job_rows,
+        gpus=gpu_rows,
+        scenarios=np.array(windows, dtype=WINDOW_ROW),
         job_ids=job_ids,
         gpu_ids=gpu_ids,
-        window_ids=[scenario.id for scenario in written],
-        training=training,
-        validation=validation,
-        test=test,
-        everything=range(len(windows)),
-        plans=range(len(windows)),
-        is_log=False,
+        scenario_ids=[scenario.id for scenario in written],
+        identity=identity,
         notes=notes,
     )
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from allot.problems.scheduling.log_settings import MAX_GPUS, LogSettings
-from allot.problems.splits import LevelledSettings
+from allot.problems.settings import LevelledSettings
 from allot.settings import Settings
 
 
@@ -32,3 +32,5 @@ class SchedulingSettings(LevelledSettings, LogSettings):
     rewards: RewardSettings
     slots: int = Field(ge=2, le=4096)
     every_tick: bool
+
+    searchable = ("slots",)

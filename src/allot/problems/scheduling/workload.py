@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from allot.data.seen import Identity
+
 PRIORITIES = ("low", "medium", "high")
 NO_LIMIT = 2**62  # a tick that is never reached
 
@@ -16,21 +18,20 @@ WINDOW_ROW = np.dtype([(name, "i8") for name in ("first_job", "jobs", "first_gpu
 
 @dataclass(frozen=True)
 class Workload:
-    """Scenarios or a job log. The ranges pick rows of `windows`; training, validation and test share no job."""
+    """Scenarios, or a job log. A log has no scenarios: it is cut into windows later."""
 
     jobs: np.ndarray  # JOB_ROW
     gpus: np.ndarray  # GPU_ROW
-    windows: np.ndarray  # WINDOW_ROW
+    scenarios: np.ndarray  # WINDOW_ROW
     job_ids: list[str]
     gpu_ids: list[str]
-    window_ids: list[str]
-    training: range
-    validation: range
-    test: range
-    everything: range  # each job once, in episodes: what `evaluate` scores
-    plans: range  # what `solve` plans: each scenario, or the whole log as one window
-    is_log: bool
+    scenario_ids: list[str]
+    identity: Identity  # of each scenario, or of each job of a log
     notes: list[str]  # rows left out and assumptions made, as sentences for the user
+
+    @property
+    def is_log(self) -> bool:
+        return not self.scenario_ids
 
 
 def whole_ticks(ticks: np.ndarray) -> np.ndarray:

@@ -22,7 +22,12 @@ BUCKETS = (
 )
 SIZES = tuple(len(values) for _, values in BUCKETS)
 ONE_HOT, SLOTS, RULES = sum(SIZES), len(ACTIONS), len(RULE_NAMES)
-CONTEXT = ONE_HOT + RULES + SLOTS + 6
+CONTEXT = (
+    *(f"{bucket}={value}" for bucket, values in BUCKETS for value in values),
+    *(f"hinted_rule={rule}" for rule in RULE_NAMES),
+    *(f"target_last={action}" for action in ACTIONS),
+    *("turns_left", "opponents", "resources", "edge", "sight", "target_seen_resources"),
+)
 
 
 @kernel

@@ -3,12 +3,25 @@
 import numpy as np
 
 from allot.envs.kernels import Rng, kernel, uniform
-from allot.problems.problem import Rule
+from allot.problems.problem import Parameters, PlayOnTraining, Rule
 from allot.problems.strategy.simulator import MULTIPLIERS, PAYOFFS, is_legal
-from allot.problems.strategy.state import ATTACK, GATHER, NOOP, SCOUT, TASK_NAMES, State, World
+from allot.problems.strategy.state import ACTIONS, ATTACK, GATHER, NOOP, SCOUT, TASK_NAMES, State, World
 
 RANDOM, FIXED, GREEDY = range(3)
-RULES = (Rule("random", RANDOM), Rule("fixed_action", FIXED, parameter_names=TASK_NAMES), Rule("greedy", GREEDY))
+
+
+def _best_action_of_each_task(play: PlayOnTraining) -> list[Parameters]:
+    tasks = len(TASK_NAMES)
+    played = [play((action,) * tasks) for action in range(len(ACTIONS))]
+    totals = [np.bincount(episodes["level"], episodes["return"], tasks) for episodes in played]
+    return [tuple(np.argmax(totals, axis=0).tolist())]
+
+
+RULES = (
+    Rule("random", RANDOM),
+    Rule("fixed_action", FIXED, parameter_names=TASK_NAMES, fit=_best_action_of_each_task),
+    Rule("greedy", GREEDY),
+)
 
 
 @kernel

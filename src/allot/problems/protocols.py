@@ -1,0 +1,100 @@
+"""What a problem may offer besides its description. It offers one of these by having its method."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from allot.envs.interface import Observation
+from allot.envs.simulated import SimulatedEpisodes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import FigureBase
+
+Row = tuple[Any, ...]
+Decide = Callable[[Observation, np.ndarray], np.ndarray]  # (observation, which lanes start an episode) -> slots
+
+
+class Plan(NamedTuple):
+    columns: tuple[str, ...]
+    rows: list[Row]
+    draw: Callable[["FigureBase"], None] | None = None  # its picture
+
+
+class Solved(NamedTuple):
+    """What an exact solver found for each instance in its time."""
+
+    episodes: np.ndarray  # under its best plans
+    bounds: np.ndarray  # [B] no plan scores better; infinite where it proved nothing
+
+
+@runtime_checkable
+class WritesPlans(Protocol):
+    plan_columns: tuple[str, ...]
+
+    def plan(self, state: Any) -> Iterable[Row]:
+        """The rows for an instance that has been played. Allot puts the instance's number before each."""
+
+
+@runtime_checkable
+class WritesNamedPlans(Protocol):
+    plan_columns: tuple[str, ...]
+
+    def named_plan(self, state: Any, key: int) -> Iterable[Row]:
+        """The same under the names in the user's file, where `key` picks the instance."""
+
+
+@runtime_checkable
+class DrawsPlans(Protocol):
+    def draw_plan(self, figure: "FigureBase", state: Any, key: int) -> None:
+        """In place of `draw`, for a picture that shows names from the user's file."""
+
+
+@runtime_checkable
+class LogsSteps(Protocol):
+    log_columns: tuple[str, ...]
+
+    def step_log(self, played: SimulatedEpisodes) -> Iterable[Row]:
+        """What happened, step by step, in each of the episodes."""
+
+
+@runtime_checkable
+class Advises(Protocol):
+    def advise(self, decide: Decide) -> Plan:
+        """The next moves, where the file's instances are part-way and cannot be played to their end."""
+
+
+@runtime_checkable
+class PartlyKnown(Protocol):
+    def known_in_advance(self, tickets: np.ndarray) -> np.ndarray:
+        """Which instances hide nothing at their start. It stands in for `fully_known` where they differ."""
+
+
+@runtime_checkable
+class KnowsOptimum(Protocol):
+    def optimum(self, tickets: np.ndarray) -> np.ndarray | None:
+        """The best possible value of the metric on each instance, where that is quick to work out."""
+
+
+@runtime_checkable
+class SolvesExactly(Protocol):
+    def solve_exactly(self, start: SimulatedEpisodes, seconds: float) -> Solved:
+        """Improve on these finished episodes, with so many seconds for each."""
+
+
+@runtime_checkable
+class HasGroups(Protocol):
+    def groups(self, tickets: np.ndarray) -> np.ndarray | None:
+        """A label for each instance, by which results break down. `grouped_by` may say what the labels are."""
+
+
+@runtime_checkable
+class HasFormulas(Protocol):
+    def formula(self, rule: str, parameters: Mapping[str, float]) -> str | None:
+        """A tuned rule in words, where users could deploy it."""
+
+
+@runtime_checkable
+class ChecksData(Protocol):
+    def check_for_training(self) -> None:
+        """Refuse a file that no run could learn from."""
