@@ -13,8 +13,8 @@ from random import Random
 
 import yaml
 
-from allot.problems.cluster.log_file import read_log
-from allot.problems.cluster.log_settings import LogSettings
+from allot.problems.cluster.replay import read_log
+from allot.problems.cluster.settings import ClusterSettings
 from allot.settings import CONF
 
 HEADERS = {
@@ -43,13 +43,14 @@ def lines(log_format: str, jobs: int) -> Iterator[str]:
 
 def measure(path: Path) -> str:
     defaults = yaml.safe_load((CONF / "env" / "cluster.yaml").read_text())
-    settings = LogSettings.checked({key: defaults[key] for key in LogSettings.model_fields} | {"capacity": 64})
+    known = {key: value for key, value in defaults.items() if key in ClusterSettings.model_fields}
+    settings = ClusterSettings.checked(known | {"capacity": 64})
     before, started = resource.getrusage(resource.RUSAGE_SELF), time.perf_counter()
     log = read_log(path, settings)
     seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF)
     processor_seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     return (
-        f"{path.name}: {len(log.ids):,} jobs in {seconds:.1f} s ({processor_seconds:.1f} s of processor time), "
+        f"{path.name}: {len(log.rows):,} jobs in {seconds:.1f} s ({processor_seconds:.1f} s of processor time), "
         f"{(after.ru_maxrss - before.ru_maxrss) / 1024:.0f} MB above imports"
     )
 

@@ -29,5 +29,7 @@ load: 1.0 # copies of each request
 spread_seconds: 0.0 # each copy is moved by up to this, so that copies do not come as one burst
 columns: { time: null, size: null } # each is a column's name, null to recognise the usual names, or false to use none
 time_unit: seconds # of times written as plain numbers: milliseconds, seconds, minutes, hours or days
+time_format: null # of dates that could be read in several ways, as in '%y/%m/%d %H:%M:%S'
+time_zone: null # of dates that state none, as in Europe/Berlin
 day_first: null # whether 01/02/2024 is 1 February; null refuses when the file does not show it
 decimal_comma: null # whether 1,234 is less than 2; null refuses when the file does not show it

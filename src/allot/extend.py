@@ -1,10 +1,10 @@
 """All that a problem of your own needs, under one import. docs/extending.md walks through an example."""
 
+from allot.data.number_rows import read_numbers
 from allot.envs.interface import Spec
 from allot.envs.kernels import ILLEGAL, Record, Rng, between, integer, kernel, normal, record, uniform, weighted, write
 from allot.envs.simulator import Simulator
 from allot.errors import UserError
-from allot.problems.custom_file import read_numbers
 from allot.problems.problem import Metric, Rule
 from allot.problems.settings import LevelledSettings, ProblemSettings
 from allot.problems.simulated import SimulatedProblem as CustomProblem

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from allot.errors import UserError
-from allot.problems.cluster.log_file import read_log
-from allot.problems.cluster.log_settings import LogSettings
+from allot.problems.cluster.replay import read_log
+from allot.problems.cluster.settings import ClusterSettings
 from allot.settings import CONF
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "data" / "jobs"
@@ -47,8 +47,8 @@ d,130,130,10,1,0,1,cpu
 
 
 def settings(columns=None, **changes):
-    values = {key: DEFAULTS[key] for key in LogSettings.model_fields} | changes
-    return LogSettings.checked(values | {"columns": DEFAULTS["columns"] | (columns or {})}, "env")
+    values = {key: value for key, value in DEFAULTS.items() if key in ClusterSettings.model_fields} | changes
+    return ClusterSettings.checked(values | {"columns": DEFAULTS["columns"] | (columns or {})}, "env")
 
 
 @pytest.fixture
@@ -62,7 +62,10 @@ def read(tmp_path):
 
 
 def jobs(log):
-    return list(zip(log.ids, log.submit, log.run, log.estimate, log.size, strict=True))
+    return [
+        (name, *row)
+        for name, row in zip(log.jobs.ids, log.rows[["submit", "run", "estimate", "size"]].tolist(), strict=True)
+    ]
 
 
 def said(log):
@@ -77,16 +80,21 @@ def test_sacct_gives_each_finished_run_with_its_gpus(read):
         ("6", 300, 10, 10, 1),
         ("6#2", 310, 80, 80, 1),
     ]
-    assert (log.unit, log.origin, log.has_dates) == ("GPUs", 1704067200, True)
+    assert (log.unit, log.origin, log.jobs.clock.has_dates) == ("GPUs", 1704067200, True)
     assert "no time limit for 1 of 4 jobs" in log.notes[0]
-    for fact in ("8 jobs, 7 of them asking", "2 lines skipped: job steps", "never started: 2", "no end or run time: 1"):
+    for fact in (
+        "8 jobs, 7 of them asking",
+        "2 lines skipped as job steps",
+        "never started: 2",
+        "no end or run time: 1",
+    ):
         assert fact in said(log)
 
 
 def test_a_partition_without_gpus_is_a_pool_of_processors(read):
     log = read(SACCT, capacity=4096, where="partition=cpu")
     assert (jobs(log), log.unit) == ([("3+0", 0, 60, 60, 2048)], "processors")
-    assert read(SACCT, capacity=8, unit="processors").size.tolist() == [2, 8, 1, 1]
+    assert read(SACCT, capacity=8, unit="processors").rows["size"].tolist() == [2, 8, 1, 1]
 
 
 def test_sacct_without_a_header_needs_only_its_leading_fields(read):
@@ -99,7 +107,7 @@ def test_sacct_without_a_header_needs_only_its_leading_fields(read):
 
 def test_raw_fields_and_unix_times(read):
     log = read("JobIDRaw|Submit|ElapsedRaw|TimelimitRaw|AllocCPUS|\n9|1700000000|90|30|4|\n", capacity=4)
-    assert (jobs(log), log.has_dates) == ([("9", 0, 90, 1800, 4)], True)
+    assert (jobs(log), log.origin) == ([("9", 0, 90, 1800, 4)], 1700000000)
 
 
 def test_joined_dumps_count_a_job_once_and_trust_the_later(read):
@@ -117,7 +125,7 @@ def test_sacct_saved_by_a_spreadsheet(read):
 def test_swf_follows_the_archives_conventions(read):
     log = read(SWF)
     assert jobs(log) == [("2", 0, 30, 30, 8), ("1", 30, 100, 200, 4), ("3", 30, 5, 5, 1)]
-    assert (log.capacity, log.unit, log.origin, log.has_dates) == (8, "processors", 20, False)
+    assert (log.capacity, log.unit, log.origin, log.jobs.clock.has_dates) == (8, "processors", 20, False)
     for fact in (
         "run time of zero: 1",
         "no processors: 1",
@@ -126,23 +134,23 @@ def test_swf_follows_the_archives_conventions(read):
         "2 values of part",
     ):
         assert fact in said(log)
-    assert read(SWF, where={"user": 7, "partition": [1, 2]}).ids.tolist() == ["1", "3"]
+    assert read(SWF, where={"user": 7, "partition": [1, 2]}).jobs.ids.tolist() == ["1", "3"]
 
 
 def test_csv_counts_gpus_or_processors(read):
     assert jobs(read(CSV, capacity=4)) == [("a", 0, 60, 120, 1), ("b", 10, 30, 30, 4), ("c", 20, 45, 60, 2)]
-    assert read(CSV, capacity=8, unit="processors").size.tolist() == [4, 8, 1]
+    assert read(CSV, capacity=8, unit="processors").rows["size"].tolist() == [4, 8, 1]
     assert read(CSV, capacity=8, columns={"size": "cores"}).unit == "processors"
-    assert read(CSV, capacity=8, columns={"size": False}).size.tolist() == [1, 1, 1, 1]
+    assert read(CSV, capacity=8, columns={"size": False}).rows["size"].tolist() == [1, 1, 1, 1]
 
 
 @pytest.mark.parametrize(
     ("where", "kept"),
-    [({"cluster": 11e5}, "ab"), ({"Cluster": 103959}, "c"), ("cluster:11e5", "ab"), ("cluster=11e5,103959", "abc")],
+    [({"cluster": "11E5"}, "ab"), ({"Cluster": 103959}, "c"), ("cluster:11e5", "ab"), ("cluster=11e5,103959", "abc")],
 )
-def test_where_finds_ids_that_the_command_line_made_numbers(read, where, kept):
+def test_where_compares_text(read, where, kept):
     log = read(CSV, capacity=4, where=where)
-    assert "".join(log.ids) == kept
+    assert "".join(log.jobs.ids) == kept
     assert "share one pool" not in said(log)
 
 
@@ -166,7 +174,7 @@ def test_an_endless_line_is_refused_wherever_it_stands(read, text):
         (CSV, {"where": {"clustr": "x"}}, "no column clustr. Did you mean cluster"),
         (CSV, {"where": "cluster"}, "give a column and the value"),
         ("submit,duration\n1,2\n", {}, "no size column"),
-        (SWF, {"where": {"cluster": 1}}, "It has partition, queue, user, group"),
+        (SWF, {"where": {"cluster": 1}}, "no column cluster.*queue, partition"),
         (SWF, {"unit": "gpus"}, "counts only processors"),
         (SWF, {"time_unit": "minutes"}, "env.time_unit does not apply"),
         (SWF + "7 1 2 3\n", {}, "line 11 has 4 fields"),
@@ -176,7 +184,7 @@ def test_an_endless_line_is_refused_wherever_it_stands(read, text):
         (SACCT + "7|cut|gpu|2024-01", {}, "line 12 has 4 fields, not 11"),
         (SACCT.replace("05:30|30:00", "soon|30:00"), {}, "line 4, column Elapsed: 'soon'"),
         (SACCT, {"where": "partition:cpu"}, r"no job that can be used.*larger than the pool"),
-        ("JobID|Submit|Elapsed|NCPUS\n1|45300.5|01:00|1\n", {}, "neither a date nor seconds since 1970"),
+        ("JobID|Submit|Elapsed|NCPUS\n1|300.5|01:00|1\n", {}, "neither a date nor seconds since 1970"),
         ("JobID|JobName|AllocCPUS|State\n1|a|1|COMPLETED\n", {}, "needs Submit.*--parsable2"),
         ("JobID    State \n------ ------ \n1  FAILED \n", {}, "table for the eye.*--parsable2"),
     ],
@@ -201,7 +209,7 @@ needs_public_logs = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public l
 )
 def test_public_logs_have_the_known_number_of_usable_jobs(name, changes, usable):
     log = read_log(PUBLIC / name, settings(**changes))
-    assert len(log.ids) == usable
+    assert len(log.jobs.ids) == usable
     assert f"no time limit for any of its {usable:,} jobs" in log.notes[0]
 
 
@@ -210,4 +218,4 @@ def test_the_groningen_dump():
     fields = "JobID,2,Partition,2,NCPUS,2,Submit,Start,End,Timelimit,Elapsed,7,ReqTRES,AllocTRES"
     log = read_log(PUBLIC / "groningen_sacct.txt", settings(capacity=8, fields=fields, separator="☃"))
     assert "100 jobs, 11 of them asking for GPUs" in said(log)
-    assert "142 lines skipped: job steps" in said(log)
+    assert "142 lines skipped as job steps" in said(log)

@@ -48,7 +48,7 @@ def test_one_episode_is_the_greedy_plan_and_more_are_never_worse(keys):
 
 def test_search_plays_exactly_its_budget_and_remembers_its_plans(monkeypatch):
     problem, lanes = make_problem("scheduling", test_instances=3), []
-    play = Search._play
+    play_round = Search._play
     monkeypatch.setattr(
         Search, "_play", lambda self, tickets, *rest: lanes.append(len(tickets)) or play_round(self, tickets, *rest)
     )

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from allot.errors import UserError
 from allot.problems.scheduling.files import read_workload, workload_from_scenarios
-from allot.problems.scheduling.log_settings import LogSettings
+from allot.problems.scheduling.settings import WorkloadSettings
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
@@ -22,9 +22,9 @@ JOB = {"job_id": "a", "vram_requirement": 8, "remaining_runtime": 3, "deadline":
 
 
 def log_settings(**changes):
-    values = {key: changes.get(key, DEFAULTS[key]) for key in LogSettings.model_fields}
+    values = {key: changes.get(key, DEFAULTS[key]) for key in WorkloadSettings.model_fields}
     values |= {key: DEFAULTS[key] | values[key] for key in ("columns", "gpus")}
-    return LogSettings.checked(values, "env")
+    return WorkloadSettings.checked(values, "env")
 
 
 def read(folder, text, name="log.csv", **changes):
@@ -82,12 +82,12 @@ def test_oddities_of_scenarios_are_noted():
         ({"remaining_runtime": 0}, "remaining_runtime is 0"),
         ({"vram_requirement": math.nan}, "vram_requirement is nan"),
         ({"vram_requirement": True}, "vram_requirement is True"),
-        ({"priority": "urgent"}, "low, medium or high"),
+        ({"priority": "urgent"}, "job b: priority is 'urgent'.*'low', 'medium' or 'high'"),
     ],
 )
 def test_a_mistake_in_a_scenario_is_named(tmp_path, change, message):
     scenarios = [scenario(JOB, name="fine"), scenario(JOB, JOB | {"job_id": "b"} | change)]
-    with pytest.raises(UserError, match=f"a.jsonl, line 2, scenario s, .*{message}"):
+    with pytest.raises(UserError, match=f"a.jsonl, line 2, scenario s[,:] .*{message}"):
         read(tmp_path, "\n".join(map(json.dumps, scenarios)), "a.jsonl")
 
 

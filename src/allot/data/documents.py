@@ -10,11 +10,10 @@ from typing import Any, ClassVar
 
 import yaml
 
-from allot.data.text import open_text, shortened
+from allot.data.formats import YAML_SUFFIXES
+from allot.data.text import format_suffix, read_text, shortened
 from allot.errors import UserError
 
-JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-YAML_SUFFIXES = (".yaml", ".yml")
 MAX_JSON_MEGABYTES = 128
 MAX_YAML_MEGABYTES = 16
 MAX_YAML_DEPTH = 50
@@ -23,7 +22,7 @@ MAX_YAML_VALUES = 2_000_000  # with every alias expanded
 _NOT_BLANK = re.compile(r"\S")
 
 
-class Record(dict[Any, Any]):
+class NumberedDict(dict[Any, Any]):
     """A mapping that knows the line on which it starts."""
 
     line: int
@@ -32,13 +31,12 @@ class Record(dict[Any, Any]):
 def read_documents(path: Path) -> list[Any]:
     """Every top-level value of the file: one for JSON, one a line for JSON Lines, one a document for YAML.
 
-    All mappings of YAML and the top-level ones of JSON are `Record`s. YAML scalars other than null stay text, for
+    All mappings of YAML and the top-level ones of JSON know their line. YAML scalars other than null stay text, for
     the caller to convert: YAML's own guesses would make 8 of the id `010` and false of `no`.
     """
-    is_yaml = path.suffix.lower() in YAML_SUFFIXES
-    with open_text(path, MAX_YAML_MEGABYTES if is_yaml else MAX_JSON_MEGABYTES) as stream:
-        text = stream.read()
-    return _yaml_values(path, text) if is_yaml else list(_json_values(path, text))
+    if format_suffix(path) in YAML_SUFFIXES:
+        return _yaml_values(path, read_text(path, MAX_YAML_MEGABYTES))
+    return list(_json_values(path, read_text(path, MAX_JSON_MEGABYTES)))
 
 
 def _json_values(path: Path, text: str) -> Iterator[Any]:
@@ -60,7 +58,7 @@ def _json_values(path: Path, text: str) -> Iterator[Any]:
         except ValueError as error:
             raise UserError(f"{path}, in the value that starts on line {line}: {error}.") from None
         if isinstance(value, dict):
-            value = Record(value)
+            value = NumberedDict(value)
             value.line = line
         yield value
 
@@ -82,8 +80,8 @@ class _TextLoader(yaml.CSafeLoader):
     def construct_text(self, node: yaml.ScalarNode) -> str:
         return self.construct_scalar(node)
 
-    def construct_record(self, node: yaml.MappingNode) -> Record:
-        record = Record(self.construct_mapping(node))
+    def construct_record(self, node: yaml.MappingNode) -> NumberedDict:
+        record = NumberedDict(self.construct_mapping(node))
         record.line = node.start_mark.line + 1
         return record
 

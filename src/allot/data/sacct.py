@@ -1,157 +1,137 @@
-"""Slurm's accounting records, as `sacct --parsable2` prints them."""
+"""Slurm's accounting records as jobs."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from allot.data.batch_jobs import BatchJobs, finite_limits, label_roles, labels_among, numbered_repeats
-from allot.data.job_logs import columns_note, elapsed
-from allot.data.numbers import read_amounts
-from allot.data.sacct_rows import COMMAND, Layout, read_jobs
-from allot.data.tables import Column, find_columns, listed_columns
+from allot.data.columns import Column
+from allot.data.job_table import SIZE_ROLES, read_events, timed_jobs
+from allot.data.jobs import SUPERSEDED, Jobs, join_pieces, named_after_lines, with_distinct_ids
+from allot.data.rows import Remarks
+from allot.data.sacct_lines import COMMAND
+from allot.data.sacct_sizes import NODES, SIZE_FIELDS, read_sizes
+from allot.data.settings import Spelling
+from allot.data.sheets import Sheet
+from allot.data.tables import Role, TextTable, find_columns
 from allot.data.text import counted, name_key
-from allot.data.times import Spelling, read_durations, read_instants
 from allot.errors import UserError
 
+# Where a role has two fields, they say the same, so the first that is there is taken.
 FIELDS = {
-    "job_id": ["JobID", "JobIDRaw"],
-    "arrival": ["Submit"],
-    "start": ["Start"],
-    "end": ["End"],
-    "runtime": ["ElapsedRaw", "Elapsed"],
-    "time_limit": ["Timelimit", "TimelimitRaw"],
-    "state": ["State"],
+    "job_id": Role(["JobID"], ["JobIDRaw"]),
+    "arrival": Role(["Submit"]),
+    "eligible": Role(["Eligible"]),
+    "start": Role(["Start"]),
+    "end": Role(["End"]),
+    "runtime": Role(["ElapsedRaw"], ["Elapsed"]),
+    "state": Role(["State"]),
 }
-SIZE_FIELDS = {  # what was allocated goes before what was requested
-    "allocated": ["AllocTRES", "AllocGRES"],
-    "cpus": ["AllocCPUS", "NCPUS"],
-    "requested": ["ReqTRES", "ReqGRES"],
-    "requested_cpus": ["ReqCPUS"],
-}
-_EARLIEST_UNIX_TIME = 1e8
+_TIME_LIMIT = Role(["Timelimit"], ["TimelimitRaw"])
+_STEP = r"[0-9]+(?:[_+][0-9]+|_\[.*)?\.[\w+.-]+"
+_RELATIVE_TIME = "[0-9]{1,2} [A-Za-z]{3} (?:[0-9]{4}|[0-9]{2}:[0-9]{2})|(?:[A-Za-z]{3,6} )?[0-9:]{2}:[0-9:]+"
 _UNFINISHED = "(?i:running|suspended|r|s)"
-_COUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([KM]?)"  # Slurm may shorten 2048 to 2K
-_MULTIPLES = {"": 1, "K": 2**10, "M": 2**20}
-_CPUS = re.compile(rf"(?:^|,)cpu={_COUNT}(?=,|$)")
-_GPUS = re.compile(rf"(?:^|,)(?:gres/)?gpu[=:]{_COUNT}(?=,|$)")
-_TYPED_GPUS = re.compile(rf"(?:^|,)(?:gres/)?gpu:[^,=:]+[=:]{_COUNT}(?=,|$)")
+_RESIZING = "(?i:resizing|rs)"
 
 
-def read_sacct(
-    path: Path,
-    layout: Layout,
-    chosen_names: Mapping[str, str | None],
-    spelling: Spelling,
-    labels: Iterable[str],
-    unit: str,
-) -> BatchJobs:
-    """`unit` is what a field of plain numbers chosen as the size counts: gpus, processors or auto."""
-    if chosen_names.get("end") and not chosen_names.get("runtime"):
-        chosen_names = {**chosen_names, "runtime": ""}
-    if chosen_names.get("size") == "":
-        raise UserError(f"env.columns.size=false is for CSV. {path} is sacct's output, which gives every job's size.")
-    size_roles = {"size": []} if chosen_names.get("size") else SIZE_FIELDS
-    positions = find_columns(path, layout.names, {**FIELDS, **size_roles, **label_roles(labels)}, chosen_names)
-    named = [name for name in layout.names if name]
+def find_fields(sheet: Sheet, roles: Mapping[str, Role], chosen: Mapping[str, str | None]) -> TextTable:
+    """The records of jobs, without those of their steps. Sizes come from Slurm's fields unless the user chose one."""
+    is_size_chosen = any(chosen.get(role) is not None for role in SIZE_ROLES)
+    own_roles = {
+        name: _TIME_LIMIT if name == "time_limit" else role
+        for name, role in roles.items()
+        if name not in SIZE_ROLES or chosen.get(name)
+    }
+    size_fields = {} if is_size_chosen else SIZE_FIELDS
+    nodes = {"nodes": NODES} if sheet.positions("ReqGRES") else {}
+    table = find_columns(_without_steps(sheet), FIELDS | size_fields | nodes | own_roles, chosen)
+    found = table.columns.keys()
     for what, is_there in {
-        "Submit": "arrival" in positions,
-        "Elapsed, or Start and End": "runtime" in positions or {"start", "end"} <= positions.keys(),
-        "AllocTRES or NCPUS": bool(size_roles.keys() & positions.keys()),
+        "Submit": "arrival" in found,
+        "Elapsed, or Start and End": "runtime" in found or {"start", "end"} <= found,
+        "AllocTRES or NCPUS": is_size_chosen or bool(found & SIZE_FIELDS.keys()),
     }.items():
         if not is_there:
-            raise UserError(f"{path} needs {what}. {listed_columns(named)} This gives all that is needed: {COMMAND}")
-    table = read_jobs(path, layout, positions)
-    columns, nothing = table.columns, np.full(len(table.lines), np.nan)
-    notes = [*table.notes, f"Read as sacct's output. {columns_note(named, columns)}"]
-
-    submit = read_instants(columns["arrival"], spelling)
-    if submit.written_as != "dates":
-        columns["arrival"].refuse(
-            submit.seconds < _EARLIEST_UNIX_TIME,
-            "is neither a date nor seconds since 1970. Use sacct's output unedited",
+            raise UserError(
+                f"{sheet.path} needs {what}. {sheet.listed_columns()} This gives all that is needed: {COMMAND}"
+            )
+    if not len(table.lines):
+        raise UserError(
+            f"{sheet.path} has no jobs. Without --starttime and --allusers, sacct shows only your own of today."
         )
-        submit = replace(submit, written_as="dates")
-    start = read_instants(columns["start"], spelling) if "start" in columns else None
-    if "runtime" in columns:
-        run = _seconds(columns["runtime"])
-    else:
-        assert start is not None
-        run = elapsed(start, read_instants(columns["end"], spelling), columns["end"], columns["start"].name)
+    return table
+
+
+def jobs_of_fields(table: TextTable, spelling: Spelling) -> Jobs:
+    """Slurm wrote these, so a record that cannot be right is left out and counted."""
+    columns = dict(table.columns)
+    for role in columns.keys() & {"runtime", "time_limit"}:
+        columns[role] = _as_duration(columns[role])
+    submit = columns["arrival"]
+    if not spelling.time_format:
+        submit.refuse(
+            submit.matches(_RELATIVE_TIME),
+            "lacks its year or its time of day. Run sacct again with SLURM_TIME_FORMAT=standard",
+        )
+    times = read_events(columns, spelling)
+    if times["arrival"].clock.zero is None:
+        submit.refuse(submit.present(), "is neither a date nor seconds since 1970. Use sacct's output unedited")
+    ids = columns["job_id"].cells if "job_id" in columns else named_after_lines(table.lines)
+    jobs = timed_jobs(replace(table, columns=columns), ids, times, spelling)
+
     # Elapsed also counts for a job that is still running.
-    if "end" in columns:
-        run = np.where(columns["end"].present(), run, np.nan)
+    unfinished = np.isnan(times["end"].seconds) if "end" in times else np.zeros(len(ids), dtype=bool)
     if "state" in columns:
-        run = np.where(columns["state"].matches(_UNFINISHED), np.nan, run)
+        unfinished |= columns["state"].matches(_UNFINISHED)
+    jobs = replace(jobs, run=np.where(unfinished, np.nan, jobs.run), sizes=read_sizes(columns))
 
-    ids = columns["job_id"].cells if "job_id" in columns else "line-" + pd.Series(table.lines).astype("str")
-    starts = start.seconds if start else nothing
-    superseded = _superseded(ids, submit.seconds, starts)
-    notes += _id_notes(ids[~superseded])
-    return BatchJobs(
-        ids=ids.mask(~superseded, numbered_repeats(ids[~superseded])),
-        lines=table.lines,
-        submit=submit,
-        start=starts,
-        run=run,
-        limit=_seconds(finite_limits(columns["time_limit"])) if "time_limit" in columns else nothing,
-        sizes=_sizes([columns[role] for role in size_roles if role in columns], unit if "size" in columns else "auto"),
-        labels=labels_among(columns),
-        label_names=named,
-        not_jobs={"listed again further down": superseded},
-        never_started=np.isnan(starts) if start else run == 0,
-        notes=notes,
-    )
+    superseded, job_of_row = _repeats(jobs, columns.get("state"))
+    jobs = join_pieces(jobs, job_of_row).leaving_out({SUPERSEDED: superseded})
+    notes = ["Read as sacct's output.", *jobs.notes, *_id_notes(ids[~jobs.repeats()])]
+    return with_distinct_ids(replace(jobs, notes=notes))
 
 
-def _seconds(column: Column) -> np.ndarray:
+def _without_steps(sheet: Sheet) -> Sheet:
+    positions = sheet.positions("JobID") or sheet.positions("JobIDRaw")
+    if not positions or not (steps := sheet.column(positions[0]).matches(_STEP)).any():
+        return sheet
+    remarks = Remarks()
+    remarks.add("skipped as job steps, which are parts of their jobs", sheet.lines[steps.argmax()], int(steps.sum()))
+    return replace(sheet.keep(~steps), notes=sheet.notes + remarks.notes())
+
+
+def _as_duration(column: Column) -> Column:
     """Slurm writes [D-][HH:]MM:SS. Its raw limits are minutes, and its other raw times seconds."""
-    codes, texts = pd.factorize(column.cells)
-    with_hours = pd.Series(texts).str.replace(r"^([0-9]+:[0-9.]+)$", r"0:\1", regex=True)
-    column = replace(column, cells=with_hours.take(codes).reset_index(drop=True))
-    return read_durations(column, Spelling("minutes" if "limit" in column.name.lower() else "seconds")).seconds
+    cells = column.cells.mask(column.matches("[0-9]+:[0-9.]+"), "0:" + column.cells)
+    if "limit" in name_key(column.name):
+        cells = cells.mask(column.matches("[0-9]+"), cells + " min")
+    return replace(column, cells=cells)
 
 
-def _superseded(ids: pd.Series, submit: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Dumps of adjoining periods both list a job that spans their border, and the later one knows more."""
-    superseded = np.zeros(len(ids), dtype=bool)
-    shared = ids.duplicated(keep=False).to_numpy()
-    records = pd.DataFrame({"id": ids[shared], "submit": submit[shared], "start": start[shared]})
-    superseded[shared] = records.duplicated(keep="last")
-    return superseded
+def _repeats(jobs: Jobs, state: Column | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that a later one supersedes; and a number for the rows of each job that was resized, or else -1."""
+    superseded, job_of_row = np.zeros(len(jobs.ids), dtype=bool), np.full(len(jobs.ids), -1)
+    records = pd.DataFrame({"id": jobs.ids, "submit": jobs.submit, "start": jobs.start, "end": jobs.start + jobs.run})
+    records = records[jobs.ids.duplicated(keep=False)]
+    # Dumps of adjoining periods both list a job that spans their border, and the later one knows more.
+    superseded[records.index] = records.duplicated(["id", "submit", "start"], keep="last")
+    records = records[~superseded[records.index]].sort_values(["id", "submit"], kind="stable")
+
+    # A resize ends a record and opens another, which is submitted and started at that same moment.
+    before = records.shift()
+    if state is None:
+        was_resized = (records["submit"] == before["end"]) & (records["start"] == before["end"])
+    else:
+        was_resized = pd.Series(state.matches(_RESIZING)[records.index], records.index).shift(fill_value=False)
+    continues = (records["id"] == before["id"]) & was_resized
+    job_of_row[records.index] = (~continues).cumsum()
+    return superseded, job_of_row
 
 
 def _id_notes(ids: pd.Series) -> list[str]:
     remarks = {
-        "Ids come again in {}, as for requeued jobs. Each run counts as a job, named like 7#2.": ids.duplicated(),
         "Components of heterogeneous jobs, in {}, count as separate jobs.": ids.str.contains("+", regex=False),
         "Ranges of array tasks that never started, in {}, count once each.": ids.str.contains("[", regex=False),
     }
     return [remark.format(counted(int(rows.sum()), "row")) for remark, rows in remarks.items() if rows.any()]
-
-
-def _sizes(columns: list[Column], unit: str) -> dict[str, np.ndarray]:
-    """For each job and resource, the first count above zero among the columns."""
-    sizes: dict[str, np.ndarray] = {}
-    for column in reversed(columns):
-        codes, texts = pd.factorize(column.cells)
-        if name_key(column.name).endswith(("tres", "gres")):
-            found = {
-                "gpus": [_count(_GPUS, text) or _count(_TYPED_GPUS, text) for text in texts.tolist()],
-                "processors": [_count(_CPUS, text) for text in texts.tolist()],
-            }
-            counts = {resource: np.array(each, dtype=float)[codes] for resource, each in found.items()}
-        else:
-            multiples = np.array([_MULTIPLES.get(text[-1:], 1) for text in texts.tolist()])[codes]
-            amounts = read_amounts(replace(column, cells=column.cells.str.rstrip("KM")), decimal_comma=False)
-            counts = {"gpus" if unit == "gpus" else "processors": np.round(amounts * multiples)}
-        for resource, count in counts.items():
-            sizes[resource] = np.where(count > 0, count, sizes.get(resource, 0))
-    return sizes
-
-
-def _count(pattern: re.Pattern[str], resources: str) -> int:
-    return sum(round(float(number) * _MULTIPLES[letter]) for number, letter in pattern.findall(resources))

@@ -1,252 +1,166 @@
-"""CSV files as columns of text that remember their line numbers."""
+"""The one reader of tables: it finds the column that plays each role, and says which columns it leaves."""
 
-import csv
-from array import array
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import islice
-from operator import itemgetter
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
-from allot.data.text import counted, name_key, open_text, shortened
+from allot.data.columns import Column
+from allot.data.sheets import Sheet, read_sheet
+from allot.data.text import NOT_UTF8, name_key, shortened
 from allot.errors import UserError
 from allot.settings import nearest
 
-SEPARATORS = ",;\t|"
-MAX_MEGABYTES = 2_048
-MAX_ROWS = 10_000_000
-MAX_HEADER_LINE = 50
-MAX_LINE_CHARACTERS = 100_000
-CODE_FENCE = "```"  # ends a table that was copied from Markdown
-_BATCH_ROWS = 250  # so few that the rows are gone before the garbage collector looks at them
-_BATCHES_PACKED = 100  # into one array, which bounds the Python strings alive at once
-_NO_VALUE = r"(?i:|-|na|#?n/a|null|\\N|none|unknown)"
+_TIME_OF_DAY = "[0-9]{1,2}:[0-9]{2}.*"
+_BARE_DATE = "[^:]*[0-9A-Za-z][-/. ][^:]*[-/. ][^:]*|[0-9]{8}"
+
+
+class Role(NamedTuple):
+    """How a column is recognised. Names are compared without case, spaces and punctuation."""
+
+    names: Sequence[str]  # if two columns have one of these and differ, the user has to choose
+    fallbacks: Sequence[str] = ()  # weaker names, tried in this order when no column has one of `names`
+    needed: bool = False
+    merged: bool = False  # every column with one of the names counts, as for dependencies
+    dated: bool = False  # a date and its time of day may stand in two columns
 
 
 @dataclass(frozen=True)
-class Column:
-    path: Path
-    name: str
-    cells: pd.Series  # text without the spaces around it
-    lines: np.ndarray  # where each row starts, counted from 1
-    separator: str
-    _matched: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+class TextTable:
+    """A user's table, with its columns by role. Cells are still text."""
 
-    def present(self) -> np.ndarray:
-        """Which cells hold a value, and not one of the ways of writing that there is none."""
-        return ~self.matches(_NO_VALUE)
+    sheet: Sheet
+    columns: dict[str, Column]  # a role with no column is absent
+    merged: dict[str, list[Column]]  # for each merged role, all its columns
+    positions: dict[str, list[int]]  # in the header, of the columns that each role uses
 
-    def matches(self, pattern: str) -> np.ndarray:
-        if pattern not in self._matched:
-            self._matched[pattern] = self.cells.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
-        return self._matched[pattern]
+    @property
+    def lines(self) -> np.ndarray:
+        return self.sheet.lines
 
-    def refuse_totals(self) -> None:
-        self.refuse(self.matches("(?i:(?:grand )?totals?:?|sum:?)"), "looks like a row of totals. Remove the row")
+    def without(self, *roles: str) -> Self:
+        """The table with these roles' columns counted as not used."""
+        return replace(
+            self,
+            columns={role: column for role, column in self.columns.items() if role not in roles},
+            merged={role: columns for role, columns in self.merged.items() if role not in roles},
+            positions={role: positions for role, positions in self.positions.items() if role not in roles},
+        )
 
-    def refuse(self, wrong: np.ndarray, complaint: str) -> None:
-        """Raise for the first wrong row, if any. The complaint continues a sentence that starts with the cell."""
-        if wrong.any():
-            row = int(wrong.argmax())
-            cell = repr(shortened(self.cells.iloc[row])) if self.cells.iloc[row] else "an empty cell"
-            others = f" The same goes for {counted(int(wrong.sum()) - 1, 'more row')}." if wrong.sum() > 1 else ""
-            raise UserError(f"{self.path}, line {self.lines[row]}, column {self.name}: {cell} {complaint}.{others}")
+    def unused(self) -> list[str]:
+        used = {position for positions in self.positions.values() for position in positions}
+        return list(dict.fromkeys(name for at, name in enumerate(self.sheet.header) if name and at not in used))
 
-
-@dataclass(frozen=True)
-class Table:
-    header: list[str]
-    columns: dict[str, Column]  # by role; a role with no column is absent
-    lines: np.ndarray
-    notes: list[str]
-
-
-def read_table(
-    path: Path,
-    usual_names: Mapping[str, Sequence[str]],
-    chosen_names: Mapping[str, str | None],
-    needed: Sequence[str] = (),
-) -> Table:
-    """Read one column for each role of `usual_names`, and keep no other.
-
-    A role takes the column that `chosen_names` (the user's `env.columns`) gives it, none if that is "", and otherwise
-    the first of its usual names in the header. Names are compared without case, spaces and punctuation.
-    """
-    known = {name_key(name) for names in usual_names.values() for name in names}
-    known |= {name_key(name) for name in chosen_names.values() if name}
-    with open_text(path, MAX_MEGABYTES) as stream:
-        header_line, separator, header = _find_header(path, stream, known)
-        positions = find_columns(path, header, usual_names, chosen_names)
-        for role in needed:
-            if role not in positions:
-                raise missing_column(path, header, role, usual_names[role])
-        stream.seek(0)
-        body = _Body(path, header, header_line)
-        rows = body.rows(lines_of(path, stream), separator)
-        columns = collect_columns(path, rows, body.lines, header, positions, separator)
-    if not body.lines:
-        raise UserError(f"{path} has no rows below its header on line {header_line}.")
-    return Table(header, columns, np.asarray(body.lines), body.notes())
+    def notes(self, also_used: Iterable[str] = ()) -> list[str]:
+        """The lines that were skipped, the columns that were taken, and those that were not."""
+        taken = ", ".join(
+            f"{role}={' + '.join(dict.fromkeys(self.sheet.header[position] for position in positions))}"
+            for role, positions in self.positions.items()
+        )
+        others = set(map(name_key, also_used))
+        unused = shortened(", ".join(name for name in self.unused() if name_key(name) not in others), 400)
+        return [*self.sheet.notes, f"Columns: {taken}." + (f" Not used: {unused}." if unused else "")]
 
 
-def collect_columns(
-    path: Path,
-    rows: Iterator[list[str]],
-    lines: Sequence[int],
-    header: Sequence[str],
-    positions: Mapping[str, int],
-    separator: str,
-) -> dict[str, Column]:
-    """A column for each role of `positions`, or none if there are no rows. `lines` grows as `rows` is read."""
-    cells = _collect(rows, set(positions.values()))
-    if len(lines) > MAX_ROWS:
-        raise UserError(f"{path} has more than {MAX_ROWS:,} rows, the limit. Keep a part of it.")
-    return {
-        role: Column(path, header[position], cells[position], np.asarray(lines), separator)
-        for role, position in positions.items()
-        if lines
-    }
+def read_table(path: Path, roles: Mapping[str, Role], chosen: Mapping[str, str | None]) -> TextTable:
+    """`chosen` is the user's `env.columns`: a role's column by name, None to recognise it, or "" to use none."""
+    return find_columns(read_sheet(path, known_names(roles, chosen)), roles, chosen)
 
 
-def _collect(rows: Iterator[list[str]], positions: set[int]) -> dict[int, pd.Series]:
-    rows = islice(rows, MAX_ROWS + 1)
-    packed: dict[int, list[pd.Series]] = {position: [] for position in positions}
-    batch = list(islice(rows, _BATCH_ROWS))
-    while batch:
-        loose: dict[int, list[str]] = {position: [] for position in positions}
-        for _ in range(_BATCHES_PACKED):
-            for position, cells in loose.items():
-                cells += map(itemgetter(position), batch)
-            batch = list(islice(rows, _BATCH_ROWS))
-        for position, cells in loose.items():
-            packed[position].append(pd.Series(cells, dtype="str").str.strip())
-    return {position: pd.concat(parts, ignore_index=True) for position, parts in packed.items() if parts}
+def known_names(roles: Mapping[str, Role], chosen: Mapping[str, str | None]) -> list[str]:
+    usual = (name for role in roles.values() for name in (*role.names, *role.fallbacks))
+    return [*usual, *filter(None, chosen.values())]
 
 
-def missing_column(path: Path, header: Sequence[str], role: str, usual_names: Sequence[str]) -> UserError:
-    if len(header) == 1:
+def find_columns(sheet: Sheet, roles: Mapping[str, Role], chosen: Mapping[str, str | None]) -> TextTable:
+    table = TextTable(sheet, {}, {}, {})
+    claimed = {position for name in chosen.values() if name for position in sheet.positions(name)}
+    for name, role in roles.items():
+        choice = chosen.get(name)
+        positions = _usual_positions(sheet, role, claimed) if choice is None else _chosen_positions(sheet, name, choice)
+        if not positions:
+            if role.needed:
+                raise missing_column(sheet, name, role)
+            continue
+        columns = {position: sheet.column(position) for position in positions}
+        if role.dated:
+            positions = [*positions, *_join_times_of_day(sheet, columns)]
+        for column in columns.values():
+            column.refuse(column.cells.str.contains("\ufffd", regex=False).to_numpy(dtype=bool), NOT_UTF8)
+        if role.merged:
+            table.merged[name] = list(columns.values())
+        else:
+            table.columns[name] = only_one(name, list(columns.values()))
+        table.positions[name] = positions
+    return table
+
+
+def missing_column(sheet: Sheet, name: str, role: Role) -> UserError:
+    if len(sheet.header) == 1:
         advice = "The file needs a header, and commas, semicolons, tabs or | between its cells."
     else:
-        advice = f"Name it with env.columns.{role}=NAME, or add a header if the file has none."
-    return UserError(
-        f"{path} has no {role} column (usually {' or '.join(usual_names[:2])}). {listed_columns(header)} {advice}"
-    )
+        advice = f"Name it with env.columns.{name}=NAME, or add a header if the file has none."
+    if awkward := next((written for written in sheet.header if re.search(r"\w \(?\w", written)), None):
+        advice += f" A name such as {shortened(awkward)} can be typed as {shortened(typed(awkward))}."
+    usual = " or ".join([*role.names, *role.fallbacks][:2])
+    return UserError(f"{sheet.path} has no {name} column (usually {usual}). {sheet.listed_columns()} {advice}")
 
 
-def listed_columns(header: Sequence[str]) -> str:
-    return f"Its columns are: {shortened(', '.join(header), 400)}."
+def typed(name: str) -> str:
+    """A column's name in a form that needs no quotation marks on the command line."""
+    return re.sub(r"\W+", "_", name).strip("_")
 
 
-def lines_of(path: Path, stream: TextIO) -> Iterator[str]:
-    """The stream's lines. One without an end is refused before it fills the memory."""
-    for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise UserError(f"{path}, line {number} is longer than {MAX_LINE_CHARACTERS:,} characters, the limit.")
-        yield line
+def _usual_positions(sheet: Sheet, role: Role, claimed: set[int]) -> list[int]:
+    header = list(map(name_key, sheet.header))
+    for names in (role.names, *([name] for name in role.fallbacks)):
+        keys = set(map(name_key, names))
+        if found := [position for position, key in enumerate(header) if key in keys]:
+            return [position for position in found if position not in claimed] or found
+    return []
 
 
-def first_lines(path: Path, stream: TextIO, count: int) -> list[str]:
-    return list(islice(lines_of(path, stream), count))
-
-
-def _find_header(path: Path, stream: TextIO, known: set[str]) -> tuple[int, str, list[str]]:
-    """The line and separator that give the most known names; with none known, the most cells."""
-    best, best_score = None, (0, 0)
-    for number, line in enumerate(first_lines(path, stream, MAX_HEADER_LINE), 1):
-        for separator in SEPARATORS:
-            names = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-            while names and not names[-1]:
-                names.pop()
-            recognised = len(known.intersection(map(name_key, names)))
-            score = (recognised, 0 if recognised else len(names))
-            if score > best_score:
-                best, best_score = (number, separator, names), score
-    if best is None:
-        raise UserError(f"{path} is empty, or has no header in its first {MAX_HEADER_LINE} lines.")
-    return best
-
-
-def find_columns(
-    path: Path, header: list[str], usual_names: Mapping[str, Sequence[str]], chosen_names: Mapping[str, str | None]
-) -> dict[str, int]:
-    keys = [name_key(name) for name in header]
-    positions = {}
-    for role, names in usual_names.items():
-        chosen = chosen_names.get(role)
-        if chosen == "":
-            continue
-        if chosen and header.count(chosen) == 1:
-            positions[role] = header.index(chosen)
-            continue
-        key = next((key for key in map(name_key, [chosen] if chosen else names) if key in keys), None)
-        if key is None and chosen:
-            hint = nearest(chosen, header)
-            raise UserError(f"env.columns.{role}={chosen}: {path} has no such column.{hint} {listed_columns(header)}")
-        if key is not None:
-            positions[role] = keys.index(key)
-            if keys.count(key) > 1:
-                raise UserError(f"{path} has {keys.count(key)} columns named {header[positions[role]]}. Keep one.")
+def _chosen_positions(sheet: Sheet, role: str, choice: str) -> list[int]:
+    if not choice:
+        return []
+    positions = [position for position, name in enumerate(sheet.header) if name == choice] or sheet.positions(choice)
+    if not positions:
+        hint = nearest(choice, map(typed, sheet.header))
+        raise UserError(f"env.columns.{role}={choice}: {sheet.path} has no such column.{hint} {sheet.listed_columns()}")
     return positions
 
 
-class _Body:
-    """The rows below the header, each at least as wide as it, and an account of the lines that are not rows."""
-
-    def __init__(self, path: Path, header: list[str], header_line: int) -> None:
-        self.path, self.header, self.header_line = path, header, header_line
-        self.lines = array("q")
-        self._oddities: dict[str, list[int]] = {}  # for each remark: its first line, and how many it applies to
-
-    def rows(self, stream: Iterator[str], separator: str) -> Iterator[list[str]]:
-        for number, text in enumerate(islice(stream, self.header_line), 1):
-            if number < self.header_line and name_key(text):
-                self._remark("skipped above the header", number)
-        # The csv module rather than pandas: it tells the line of each row, and does not guess at ragged ones.
-        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
-        width, first_name = len(self.header), self.header[0]
-        line = self.header_line + 1
-        try:
-            for row in reader:
-                is_plain = len(row) == width and row[0] != first_name and row[0][:1].isalnum()
-                if is_plain or self._mend(row, line):
-                    self.lines.append(line)
-                    yield row
-                line = self.header_line + reader.line_num + 1
-        except csv.Error as error:
-            raise UserError(f"{self.path}, line {line}: {error}. Is a quotation mark out of place?") from None
-
-    def _mend(self, row: list[str], line: int) -> bool:
-        """Whether the row holds data; if so, it is brought to the header's width."""
-        width = len(self.header)
-        cells = [cell.strip() for cell in row]
-        if not any(cells) or cells[0] == CODE_FENCE:
-            return False
-        if cells[0].startswith("# ") or (cells[0].startswith("#") and not cells[0][1:2].isdigit() and len(row) < width):
-            self._remark("skipped as a comment", line)
-            return False
-        if cells[:width] == self.header:
-            self._remark("skipped as a repeat of the header", line)
-            return False
-        if any(cells[width:]):
+def only_one(role: str, columns: Sequence[Column]) -> Column:
+    """Columns that agree in every row leave nothing to choose, and neither does an empty one."""
+    first, *others = [column for column in columns if (column.cells != "").any()] or columns
+    for other in others:
+        if (differing := (first.cells != other.cells).to_numpy(dtype=bool)).any():
+            line = first.lines[differing.argmax()]
+            if name_key(first.name) == name_key(other.name):
+                raise UserError(
+                    f"{first.path} has 2 columns named {first.name}, which differ on line {line}. Keep one."
+                )
             raise UserError(
-                f"{self.path}, line {line} has {len(row)} cells, but the header has {width}. "
-                "Put quotation marks around a cell that contains the separator."
+                f"{first.path}: the columns {first.name} and {other.name} could both be the {role}, and they differ "
+                f"on line {line}. Choose with env.columns.{role}={typed(first.name)} or {typed(other.name)}."
             )
-        if len(row) < width:
-            self._remark("shorter than the header, with the last cells taken as empty", line)
-            row.extend([""] * (width - len(row)))
-        return True
+    return first
 
-    def _remark(self, remark: str, line: int) -> None:
-        self._oddities.setdefault(remark, [line, 0])[1] += 1
 
-    def notes(self) -> list[str]:
-        return [
-            f"{counted(count, 'line')} {remark}, first on line {line}."
-            for remark, (line, count) in self._oddities.items()
-        ]
+def _join_times_of_day(sheet: Sheet, columns: dict[int, Column]) -> list[int]:
+    """Add to `submit_date` the times of `submit_time`, or of a `time` just to its right. Gives their positions."""
+    joined = []
+    for position, dates in list(columns.items()):
+        same_event = sheet.positions(re.sub("(?:date|day|at)?$", "time", name_key(dates.name), count=1))
+        beside = {position + 1}.intersection(sheet.positions("time") + sheet.positions("time_of_day"))
+        partner = next(iter(same_event or beside), None)
+        if partner is None or not dates.only(_BARE_DATE) or not (times := sheet.column(partner)).only(_TIME_OF_DAY):
+            continue
+        times.refuse(dates.present() & ~times.present(), f"gives no time of day for the row's {dates.name}")
+        columns[position] = replace(dates, cells=(dates.cells + " " + times.cells).where(dates.present(), ""))
+        columns.pop(partner, None)
+        joined.append(partner)
+    return joined

@@ -1,64 +1,86 @@
 """Opening a user's file as text, and comparing the names written in it."""
 
 import gzip
-import io
 import re
 import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from allot.errors import UserError
 
 MEGABYTE = 2**20
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+MAX_MEGABYTES = 2_048
+MAX_LINES = 10_000_000
+MAX_LINE_CHARACTERS = 100_000
+NOT_UTF8 = "is not UTF-8 text. Save the file as UTF-8 (in a spreadsheet, as CSV UTF-8)"
 _GZIP_START = b"\x1f\x8b"
 
 
-class _Unpacked(io.RawIOBase):
-    """What a gzip file holds, up to a limit."""
+def format_suffix(path: Path) -> str:
+    """`.csv` for both `jobs.CSV` and `jobs.csv.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
-    def __init__(self, path: Path, packed: io.BufferedReader, max_megabytes: int) -> None:
-        self.path, self.content, self.max_megabytes = path, gzip.GzipFile(fileobj=packed), max_megabytes
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return self.content.seek(offset, whence)
-
-    def readinto(self, buffer: Any) -> int:
-        count = self.content.readinto(buffer)
-        if self.content.tell() > self.max_megabytes * MEGABYTE:
-            raise UserError(f"{self.path} unpacks to more than {self.max_megabytes:,} MB, the limit for this format.")
-        return count
+def check_size(path: Path, size: int, max_megabytes: int) -> None:
+    if size > max_megabytes * MEGABYTE:
+        raise UserError(f"{path} holds more than the limit for this format, {max_megabytes:,} MB. Keep a part of it.")
 
 
 @contextmanager
 def open_text(path: Path, max_megabytes: int) -> Iterator[TextIO]:
-    """UTF-8 text, gzipped or not."""
+    """UTF-8 text, gzipped or not. Other bytes become U+FFFD, so that they matter only in a value that is used."""
     try:
-        size = path.stat().st_size / MEGABYTE
-        if size > max_megabytes:
-            raise UserError(f"{path} has {size:,.0f} MB; the limit for this format is {max_megabytes:,} MB.")
+        check_size(path, path.stat().st_size, max_megabytes)
         with path.open("rb") as file:
-            is_packed = file.peek().startswith(_GZIP_START)
-            content = io.BufferedReader(_Unpacked(path, file, max_megabytes)) if is_packed else file
-            with io.TextIOWrapper(content, encoding="utf-8-sig") as stream:
-                yield stream
+            opener = gzip.open if file.read(2) == _GZIP_START else open
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
+            yield stream
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise UserError(f"{path} is a damaged or unfinished gzip file. Copy or pack it again.") from None
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror or error}.") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8).") from None
 
 
+def read_text(path: Path, max_megabytes: int) -> str:
+    with open_text(path, max_megabytes) as stream:
+        text = stream.read(max_megabytes * MEGABYTE + 1)
+    check_size(path, len(text), max_megabytes)
+    if "\0" in text:
+        raise UserError(f"{path} {NOT_UTF8}.")
+    return text
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The lines of a file that may be large. One without an end is refused before it fills the memory."""
+    size = 0
+    with open_text(path, MAX_MEGABYTES) as stream:
+        for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
+            size += len(line)
+            if number == 1 and "\0" in line:
+                raise UserError(f"{path} {NOT_UTF8}.")
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise UserError(f"{path}, line {number} is longer than {MAX_LINE_CHARACTERS:,} characters, the limit.")
+            if size > MAX_MEGABYTES * MEGABYTE or number > MAX_LINES:
+                check_size(path, size, MAX_MEGABYTES)
+                check_rows(path, number)
+            yield line
+
+
+def check_rows(path: Path, rows: int) -> None:
+    if rows > MAX_LINES:
+        raise UserError(f"{path} has more than {MAX_LINES:,} rows, the limit. Keep a part of it.")
+
+
+def first_lines(path: Path, count: int) -> list[str]:
+    return list(islice(read_lines(path), count))
+
+
+@lru_cache(maxsize=2**14)
 def name_key(name: str) -> str:
     """What `Job ID`, `jobId` and `job_id` have in common."""
     return re.sub(r"[\W_]+", "", name.casefold())

@@ -1,176 +1,152 @@
-"""Points in time and durations in table cells, as seconds."""
+"""Points in time in table cells, written as dates or as numbers, and checked against what times can be."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from allot.data.clock import DATES, Clock
+from allot.data.columns import Column
+from allot.data.dates import has_dates, read_dates
+from allot.data.durations import DAY, UNIT_SECONDS, refuse_ages, unit_in_name
 from allot.data.numbers import looks_like_number, read_amounts
-from allot.data.tables import Column
+from allot.data.settings import Spelling
 
-UNIT_SECONDS = {"milliseconds": 0.001, "seconds": 1.0, "minutes": 60.0, "hours": 3600.0, "days": 86400.0}
-UNIT_WORDS = {
-    word: unit
-    for unit, words in {
-        "milliseconds": ("ms", "millis", "millisecond"),
-        "seconds": ("s", "sec", "secs", "second"),
-        "minutes": ("m", "min", "mins", "minute"),
-        "hours": ("h", "hr", "hrs", "hour"),
-        "days": ("d", "day"),
-    }.items()
-    for word in (unit, *words)
-}
-MAX_SECONDS = 1e11  # 3,000 years: more is a wrong unit
-
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_PLAIN_ISO = "[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.]+"
-_YEAR_FIRST = "[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}(?:[T ,].*)?"
-_YEAR_LAST = "(?:[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{2})(?:[T ,].*)?"
-_COMPACT = "(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])(?:T?[0-9]{6}Z?)?"
-_MONTH_NAMED = (
-    f"(?:[A-Za-z]+,? +)?(?:[0-9]{{1,2}}[a-z.]*[- ]{_MONTH}[-., ]+[0-9]{{2}}.*|{_MONTH}\\.? +[0-9]{{1,2}}.*[0-9]{{4}}.*)"
-)
-_ZONE = ".*:[0-9.]+ ?(?:[AP]M ?)?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)"
-_CLOCK = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):([0-5]?\d):([0-5]?\d(?:[.,]\d+)?)")
-_AMOUNT_WITH_UNIT = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+)[ ,]*")
-_MAX_DURATION_CHARACTERS = 60
-_SPREADSHEET_DAYS = range(40_000, 55_000)  # counted from 1900, so the years 2009 to 2050
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """What a file cannot always show about itself; from `env.time_unit`, `env.day_first` and `env.decimal_comma`."""
-
-    time_unit: str
-    day_first: bool | None = None
-    decimal_comma: bool | None = None
+# Unix times of 1980 and of 31 December 2099. Databases write a date outside of these where they have none.
+_EARLIEST, _LATEST = 315_532_800, 4_102_300_000
+_LARGEST_32_BIT = 2**31 - 1
+_NO_DATE = r"(?:0|-1)(?:\.0*)?|(?:0000|0001|9999)-.*|[0-9]+[-/.][0-9]+[-/.](?:0000|0001|9999).*"
+_NO_NUMBER = r"-1(?:\.0*)?"
+_SPREADSHEET_DAYS = (40_000, 55_000)  # counted from 1900, so the years 2009 to 2050
+_ROUNDED = r"[0-9](?:[.,][0-9]{1,5})?[eE]\+(?:0?[6-9]|1[0-9])"  # 1.70669E+12
+_SET_THE_ZONE = "Set env.time_zone, as in env.time_zone=Europe/Berlin"
 
 
 @dataclass(frozen=True)
 class Times:
-    seconds: np.ndarray  # since 1970 for dates; NaN where a cell has no value
-    written_as: str  # "dates", "durations" (01:30:00, 90 min) or the unit of plain numbers
+    column: Column
+    seconds: np.ndarray  # on the clock; NaN where a cell has no value, or a placeholder
+    clock: Clock
+    second_pass: np.ndarray | None = None  # the same, with the later reading of the hour that repeats in autumn
+
+    def after(self, earlier: "Times") -> Self:
+        """These times, which follow the earlier ones of their rows and must be on a clock that can be compared."""
+        ours, theirs, other = self.clock, earlier.clock, earlier.column.name
+        is_placeholder = (self.seconds == 0) & (earlier.seconds > 0)
+        if _are_unix_times(earlier.seconds):
+            is_placeholder |= _is_placeholder(self.seconds) if ours.has_dates else self.seconds > _LATEST
+        seconds = np.where(is_placeholder, np.nan, self.seconds)
+        both = ~np.isnan(seconds - earlier.seconds)
+        if ours.has_dates != theirs.has_dates and None in (ours.zero, theirs.zero):
+            self.column.refuse(both, f"cannot be compared with {other}. Write both as dates, or neither")
+        if ours.is_local != theirs.is_local:
+            difference = (
+                f"has no time zone, but {other} has one" if ours.is_local else f"has a time zone, but not {other}"
+            )
+            self.column.refuse(both, f"{difference}. {_SET_THE_ZONE}")
+        if self.second_pass is not None:
+            seconds = np.where(seconds < earlier.seconds, self.second_pass, seconds)
+        return replace(self, seconds=seconds)
+
+    def since(self, earlier: "Times") -> np.ndarray:
+        """Seconds from the earlier time of each row. None may be negative."""
+        seconds = np.round(self.after(earlier).seconds - earlier.seconds, 6)  # dates as floats are good to 1 µs
+        cure = "Correct it, or set env.time_zone if the clocks went back" if self.clock.is_local else "Correct it"
+        self.column.refuse(seconds < 0, f"is before the row's {earlier.column.name}. {cure}")
+        return seconds
+
+    def notes(self) -> list[str]:
+        repeated = 0 if self.second_pass is None else int((self.second_pass > self.seconds).sum())
+        note = (
+            f"The clocks went back, so {repeated:,} of the times in {self.column.name} may be an hour later. "
+            "Each is taken as the earliest that its row allows."
+        )
+        return [note] if repeated else []
 
 
-def read_instants(column: Column, spelling: Spelling) -> Times:
-    """Dates, or else numbers on a clock of the file's own."""
-    if has_dates(column):
-        return Times(_read_dates(column, spelling.day_first), "dates")
-    column.refuse(
-        column.present() & ~looks_like_number(column), "is neither a finite number nor a date like 2024-01-31 14:05:00"
-    )
-    return read_durations(column, spelling)
+def read_times(column: Column, spelling: Spelling, end_of_day: bool = False) -> Times:
+    """Dates, or else numbers. A date without a time is the start of its day, or with `end_of_day` its end."""
+    if spelling.time_format or has_dates(column, spelling):
+        times = _from_dates(column.emptied(_NO_DATE), spelling, end_of_day)
+    else:
+        times = _from_numbers(column.emptied(_NO_NUMBER), spelling)
+    seconds = np.where(_are_unix_times(times.seconds) & _is_placeholder(times.seconds), np.nan, times.seconds)
+    return replace(times, column=column, seconds=seconds)
 
 
 def read_arrival_times(column: Column, spelling: Spelling) -> Times:
-    """As `read_instants`, but dates that a spreadsheet saved as its day numbers are not taken for seconds."""
-    times, present = read_instants(column, spelling), column.present()
-    may_be_day = (times.seconds > _SPREADSHEET_DAYS.start) & (times.seconds < _SPREADSHEET_DAYS.stop)
-    if times.written_as == "seconds" and not _unit_in_name(column.name) and may_be_day[present].all():
+    """The times that set a file's clock. Dates that a spreadsheet saved as day numbers are not taken for seconds."""
+    times = read_times(column, spelling)
+    known = times.seconds[~np.isnan(times.seconds)]
+    may_be_days = ((known > _SPREADSHEET_DAYS[0]) & (known < _SPREADSHEET_DAYS[1])).all()
+    if times.clock.written_as == "seconds" and may_be_days and not unit_in_name(column):
         column.refuse(
-            present,
+            ~np.isnan(times.seconds),
             "may be one of a spreadsheet's day numbers. Format the column as dates, or end its name with its unit, "
             f"as in {column.name}_days or {column.name}_s",
         )
     return times
 
 
-def read_durations(column: Column, spelling: Spelling) -> Times:
-    """Numbers (in the unit that ends the column's name, or else `time_unit`), `[D-]HH:MM:SS`, or `1h 30m`."""
-    present = column.present()
-    if 2 * (present & ~looks_like_number(column)).sum() > present.sum():
-        codes, texts = pd.factorize(column.cells)
-        times = Times(np.array([duration_seconds(text) for text in texts.tolist()])[codes], "durations")
+def _from_dates(column: Column, spelling: Spelling, end_of_day: bool) -> Times:
+    wall, offsets, has_time = read_dates(column, spelling)
+    if end_of_day:
+        wall = np.where(has_time, wall, wall + DAY)
+    clock = Clock(DATES, 0.0, spelling.time_zone)
+    if offsets is not None:
+        by_time = pd.Series(offsets, wall - offsets)[~np.isnan(wall)].sort_index()
+        return Times(column, wall - offsets, replace(clock, offsets=by_time[by_time.diff() != 0]))
+    if spelling.time_zone is None:
+        return Times(column, wall, clock)
+    earlier, later = (_in_zone(wall, spelling.time_zone, summer_time) for summer_time in (True, False))
+    column.refuse(
+        ~np.isnan(wall) & np.isnan(earlier),
+        f"is no time in {spelling.time_zone}, where the clocks skipped that hour. Check env.time_zone",
+    )
+    return Times(column, np.fmin(earlier, later), clock, np.fmax(earlier, later))
+
+
+def _in_zone(wall: np.ndarray, zone: str, summer_time: bool) -> np.ndarray:
+    shown = pd.DatetimeIndex(wall.astype("datetime64[s]"))
+    local = shown.tz_localize(zone, ambiguous=np.full(len(wall), summer_time), nonexistent="NaT")
+    return wall + (local.tz_convert(None) - shown).total_seconds().to_numpy()
+
+
+def _from_numbers(column: Column, spelling: Spelling) -> Times:
+    column.refuse(
+        column.present() & ~looks_like_number(column),
+        "is neither a finite number nor a date like 2024-01-31 14:05:00. For other dates, set env.time_format",
+    )
+    numbers = read_amounts(column, bool(spelling.decimal_comma), most=1e19)
+    rounded = column.matches(_ROUNDED)
+    if (rounded == (numbers >= 1e6)).all():
         column.refuse(
-            present & np.isnan(times.seconds),
-            "is not a duration that can be read only one way. Write the whole column as numbers, or like "
-            "01:30:00, 2-01:30:00 or 1h 30m",
+            rounded, "has lost its last digits, as when a spreadsheet saves a long number. Export the file again"
         )
-    else:
-        unit = _unit_in_name(column.name) or spelling.time_unit
-        times = Times(read_amounts(column, bool(spelling.decimal_comma)) * UNIT_SECONDS[unit], unit)
-    column.refuse(
-        times.seconds > MAX_SECONDS,
-        f"read as {times.written_as} is over 3,000 years. Set env.time_unit, or end the column's name with its unit",
-    )
-    return times
+    named_unit = unit_in_name(column)
+    unit = named_unit or _unit_of_unix_times(numbers, spelling.time_unit)
+    seconds = numbers * UNIT_SECONDS[unit]
+    is_unix = _are_unix_times(seconds)
+    if not is_unix:
+        refuse_ages(column, seconds, unit)
+    is_inferred = unit not in (named_unit, spelling.time_unit)
+    clock = Clock(unit, 0.0 if is_unix else None, spelling.time_zone, unit_is_inferred=is_inferred)
+    return Times(column, seconds, clock)
 
 
-def has_dates(column: Column) -> bool:
-    """Whether most values are dates. The others are then mistakes, and are named as such."""
-    values = column.present().sum()
-    dates = column.matches(f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}").sum()
-    return bool(values and (2 * dates >= values or column.matches(_COMPACT).sum() == values))
+def _unit_of_unix_times(numbers: np.ndarray, time_unit: str) -> str:
+    """Numbers such as 1706691600000 would be ages as seconds, and are dates of our time in just one smaller unit."""
+    smaller = ("milliseconds", "microseconds", "nanoseconds") if time_unit == "seconds" else ()
+    fitting = (unit for unit in (time_unit, *smaller) if _are_unix_times(numbers * UNIT_SECONDS[unit]))
+    return next(fitting, time_unit)
 
 
-def _unit_in_name(name: str) -> str | None:
-    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
-    return UNIT_WORDS.get(words[-1].lower()) if words else None
+def _are_unix_times(seconds: np.ndarray) -> bool:
+    """Whether some fall in our time, and none between that and the zero that stands for no time."""
+    is_recent = (seconds >= _EARLIEST) & (seconds <= _LATEST)
+    return bool(is_recent.any()) and not ((seconds > DAY) & (seconds < _EARLIEST)).any()
 
 
-def duration_seconds(text: str) -> float:
-    text = text.lower()
-    if len(text) > _MAX_DURATION_CHARACTERS:
-        return np.nan
-    if clock := _CLOCK.fullmatch(text):
-        days, hours, minutes, seconds = clock.groups("0")
-        return ((int(days) * 24 + int(hours)) * 60 + int(minutes)) * 60 + float(seconds.replace(",", "."))
-    parts = _AMOUNT_WITH_UNIT.findall(text)
-    units = [UNIT_WORDS.get(word, "") for _, word in parts]
-    if not parts or not all(units) or _AMOUNT_WITH_UNIT.sub("", text):
-        return np.nan
-    return sum(float(amount) * UNIT_SECONDS[unit] for (amount, _), unit in zip(parts, units, strict=True))
-
-
-def _read_dates(column: Column, day_first: bool | None) -> np.ndarray:
-    if (column.matches(_PLAIN_ISO) == column.present()).all():
-        seconds = _parsed(column.cells, "ISO8601")
-    else:
-        seconds = _dates_in_any_spelling(column, day_first)
-    column.refuse(
-        column.present() & np.isnan(seconds), "is not a date like 2024-01-31 14:05:00 or 2024-01-31T14:05:00+01:00"
-    )
-    return seconds
-
-
-def _dates_in_any_spelling(column: Column, day_first: bool | None) -> np.ndarray:
-    present, year_last, named = column.present(), column.matches(_YEAR_LAST), column.matches(_MONTH_NAMED)
-    text = column.cells.str.replace(" ?(UTC|GMT)$", "Z", regex=True).str.replace("[ ,\u202f]+", " ", regex=True)
-    text = text.str.replace("^([0-9]{8})([0-9]{6}Z?)$", r"\1T\2", regex=True)
-    if year_last.any():
-        text = text.mask(year_last, _with_year_first(column, text, year_last, day_first))
-    zoned = text.str.fullmatch(_ZONE).to_numpy(dtype=bool)
-    if zoned.any():
-        column.refuse(present & ~zoned, "has no time zone, but other rows do. Give all or none of them one")
-
-    # pandas reads ISO dates a hundred times faster than any other, so the twelve-hour clock is undone here.
-    morning, afternoon = column.matches("(?i:.*[0-9][ \u202f]?am)"), column.matches("(?i:.*[0-9][ \u202f]?pm)")
-    numeric = year_last | column.matches(f"{_YEAR_FIRST}|{_COMPACT}")
-    seconds = np.full(len(text), np.nan)
-    seconds[numeric] = _parsed(text[numeric].str.replace(" ?[AaPp][Mm]$", "", regex=True), "ISO8601")
-    hours = seconds % 86400 // 3600
-    seconds += 43200 * ((afternoon & (hours < 12)).astype(int) - (morning & (hours == 12)))
-    # Names of zones are ambiguous (CST, IST), so a date that has one is not read.
-    named = named & ~column.matches(".*:[0-9]{2}(?: [AP]M)? (?:[A-FH-Z][A-Z]{1,2}T)(?: .*)?")
-    seconds[named] = _parsed(text[named], "mixed")
-    return seconds
-
-
-def _parsed(text: pd.Series, date_format: str) -> np.ndarray:
-    dates = pd.to_datetime(text, format=date_format, utc=True, errors="coerce")
-    since_1970 = dates.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
-    return since_1970 / np.timedelta64(1, "s")
-
-
-def _with_year_first(column: Column, text: pd.Series, year_last: np.ndarray, day_first: bool | None) -> pd.Series:
-    if day_first is None:
-        over_twelve = "(?:1[3-9]|[23][0-9])"
-        day_first = bool((year_last & column.matches(f"{over_twelve}[-/.].*")).any())
-        month_first = (year_last & column.matches(f"[0-9]+[-/.]{over_twelve}[-/.].*")).any()
-        if not day_first and not month_first:
-            column.refuse(year_last, "may start with the day or the month. Say which, with env.day_first=true or false")
-    month_and_day = r"\2-\1" if day_first else r"\1-\2"
-    start = "^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]"
-    text = text.str.replace(start + "([0-9]{4})", rf"\3-{month_and_day}", regex=True)
-    return text.str.replace(start + "([0-9]{2})", rf"20\3-{month_and_day}", regex=True)
+def _is_placeholder(unix_times: np.ndarray) -> np.ndarray:
+    return (unix_times <= DAY) | (unix_times > _LATEST) | (unix_times == _LARGEST_32_BIT)

@@ -5,21 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allot.data.job_logs import time_names
+from allot.data.durations import time_names
 from allot.data.numbers import read_amounts, uses_decimal_comma
 from allot.data.seen import Identity
-from allot.data.tables import read_table
+from allot.data.tables import Role, read_table
 from allot.data.text import counted
-from allot.data.times import Spelling, read_arrival_times
+from allot.data.times import read_arrival_times
 from allot.errors import UserError
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import REQUEST
 
-USUAL_NAMES = {
-    "time": time_names(
-        "timestamp", "time", "arrival", "arrival_time", "submit_time", "gmt_create", "created_at", "datetime", "date"
+ROLES = {
+    "time": Role(
+        time_names("timestamp", "time", "arrival", "arrival_time", "submit_time", "gmt_create", "created_at"),
+        time_names("datetime", "date"),
+        needed=True,
+        dated=True,
     ),
-    "size": time_names("size", "exec_time", "service_time", "generated_tokens", "tokens", "duration"),
+    "size": Role([], time_names("size", "exec_time", "service_time", "generated_tokens", "tokens", "duration")),
 }
 TRAINING_END, VALIDATION_END = 0.55, 0.7  # shares of the file's time; the rest is for the test
 MOST_REQUESTS, MOST_STEPS = 20_000_000, 10_000_000
@@ -77,17 +80,12 @@ def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
 
 def _read(path: Path, settings: AutotuneSettings) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
     """Each request's line, time and size, and notes."""
-    table = read_table(path, USUAL_NAMES, settings.columns.model_dump(), needed=["time"])
-    columns, decimal_comma = table.columns, settings.decimal_comma
-    if decimal_comma is None:
-        decimal_comma = uses_decimal_comma(list(columns.values()))
-    times = read_arrival_times(columns["time"], Spelling(settings.time_unit, settings.day_first, decimal_comma))
+    table = read_table(path, ROLES, settings.columns.model_dump())
+    columns = table.columns
+    decimal_comma = uses_decimal_comma(columns.values(), settings.decimal_comma)
+    times = read_arrival_times(columns["time"], settings.model_copy(update={"decimal_comma": decimal_comma}))
     columns["time"].refuse(np.isnan(times.seconds), "gives no time, and every request needs one")
     sizes = read_amounts(columns["size"], decimal_comma) if "size" in columns else np.full(len(table.lines), np.nan)
-    used = ", ".join(f"{role}={column.name}" for role, column in columns.items())
-    return (
-        table.lines,
-        times.seconds,
-        sizes,
-        [*table.notes, f"Columns: {used}. Times are read as {times.written_as}."],
-    )
+    period = times.clock.period(times.seconds.min(), times.seconds.max())
+    notes = [*table.notes(), f"Times are read as {times.clock.written_as}, and span {period}.", *times.notes()]
+    return table.lines, times.seconds, sizes, notes

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from allot.data.seen import DataFile
+from allot.data.settings import Spelling
 from allot.data.split import Split, Windowing
 from allot.envs.knobs import knob_spec
 from allot.envs.simulator import Simulator
@@ -20,7 +21,7 @@ from allot.problems.source import Source, from_log, generated
 
 TUNING_EPISODES = 24
 MOST_TRAINING_WINDOWS = 100_000
-FILE_SETTINGS = ("load", "spread_seconds", "columns", "time_unit", "day_first", "decimal_comma")
+FILE_SETTINGS = ("load", "spread_seconds", "columns", *Spelling.model_fields)
 LONGEST_QUEUE = 2**20
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from allot.data.settings import Spelling
 from allot.problems.settings import ProblemSettings
 from allot.settings import ColumnName, Settings
 
@@ -27,7 +28,7 @@ class ArrivalColumns(Settings):
     size: ColumnName
 
 
-class AutotuneSettings(ProblemSettings):
+class AutotuneSettings(ProblemSettings, Spelling):
     data: str | None
     level: Literal["steady", "daily", "bursty"] | None
     rate: PositiveFloat
@@ -44,9 +45,6 @@ class AutotuneSettings(ProblemSettings):
     load: PositiveFloat
     spread_seconds: NonNegativeFloat
     columns: ArrivalColumns
-    time_unit: Literal["milliseconds", "seconds", "minutes", "hours", "days"]
-    day_first: bool | None
-    decimal_comma: bool | None
 
     rules_depend_on = ("knobs",)
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from allot.data.seen import DataFile
+from allot.data.settings import JobLogSettings
 from allot.data.split import Split, Windowing
 from allot.envs.interface import Mix, Spec
 from allot.envs.simulated import ANY_LEVEL, SimulatedStream
 from allot.envs.simulator import Simulator
 from allot.errors import UserError
 from allot.problems.cluster import features, rules, simulator
-from allot.problems.cluster.log_settings import LogSettings
 from allot.problems.cluster.orders import FCFS, formula_text
 from allot.problems.cluster.settings import ClusterSettings
 from allot.problems.cluster.state import LOG_ROW, WINDOW_ROW, State, World, allocate
@@ -24,7 +24,7 @@ from allot.problems.simulated import SimulatedProblem
 from allot.problems.source import Source, from_log, generated
 
 if TYPE_CHECKING:
-    from allot.problems.cluster.log_file import QueueLog
+    from allot.problems.cluster.replay import Replay
 
 GENERATED_CAPACITY, GENERATED_RUN = 64, 3600.0
 USUAL_SLOWDOWN = 100.0  # that one decision can cause; agents see rewards in this unit, or in mean run times
@@ -53,21 +53,21 @@ class Cluster(SimulatedProblem):
             for name in self.metrics
             if name != settings.objective
         )
-        self.log: QueueLog | None = None
+        self.log: Replay | None = None
         if settings.data is None:
             source = generated(settings, tuple(settings.levels), settings.level or "medium")
             capacity, origin, mean_run = settings.capacity or GENERATED_CAPACITY, 0.0, GENERATED_RUN
             tables = np.zeros(0, LOG_ROW), np.zeros(0, WINDOW_ROW)
-            for_logs = {*LogSettings.model_fields, "test_jobs"} - {"capacity"}
+            for_logs = [*JobLogSettings.model_fields, "unit", "test_jobs"]
             self.idle_settings = dict.fromkeys(for_logs, "a log, given as env.data=FILE")
         else:
-            from allot.problems.cluster.log_file import read_log  # only logs pay for importing pandas
+            from allot.problems.cluster.replay import read_log  # only logs pay for importing pandas
 
             file = DataFile.at(settings.data)
-            self.log = log = read_log(file.path, settings, settings.inherited.figures.get("capacity"))
+            self.log = log = read_log(file.path, settings)
             source = _windows_of(log, file, settings)
-            capacity, origin, mean_run = log.capacity, log.origin, float(log.run.mean())
-            tables = _job_rows(log), _window_rows(source)
+            capacity, origin, mean_run = log.capacity, log.origin, float(log.jobs.run.mean())
+            tables = log.rows, _window_rows(source)
             self.notes = tuple(log.notes)
         self.notes += (
             f"Waits are in seconds. Of the pool of {capacity:,}, a single job takes 1, a small one up to an eighth, "
@@ -118,7 +118,7 @@ class Cluster(SimulatedProblem):
     def instance_names(self, tickets: np.ndarray) -> list[str]:
         if self.log is None:
             return super().instance_names(tickets)
-        ids, rows = self.log.ids, self.world.windows[tickets["key"]].tolist()
+        ids, rows = self.log.jobs.ids, self.world.windows[tickets["key"]].tolist()
         return [f"jobs {ids.iloc[first]} to {ids.iloc[first + count - 1]}" for first, count in rows]
 
     def draw(self, figure: Any, state: State) -> None:
@@ -128,26 +128,18 @@ class Cluster(SimulatedProblem):
 
     def named_plan(self, state: State, key: int) -> Iterator[Row]:
         assert self.log is not None
-        submit, start = state.jobs["submit"], state.jobs["start"]
-        times = (_on_clock_of(self.log, seconds) for seconds in (submit, start))
-        return zip(self.log.ids.tolist(), *times, _plain(start - submit), state.jobs["size"].tolist(), strict=True)
+        return self.log.plan(state.jobs["start"])
 
 
-def _windows_of(log: "QueueLog", file: DataFile, settings: ClusterSettings) -> Source:
-    jobs, length = len(log.run), settings.episode_jobs
+def _windows_of(log: "Replay", file: DataFile, settings: ClusterSettings) -> Source:
+    jobs, length = len(log.rows), settings.episode_jobs
     test_jobs = settings.test_jobs or min(max(TEST_WINDOWS * length, int(TEST_SHARE * jobs)), jobs // 3)
     if test_jobs > jobs:
         raise UserError(f"env.test_jobs={test_jobs} is more than the log's {jobs:,} usable jobs.")
     test_start = jobs - test_jobs
     split = Split.at(int(test_start * (1 - VALIDATION_SHARE)), test_start, jobs)
     windowing = Windowing("job", length, shortest=length, sliding_validation=True, longest_unbroken=MOST_UNBROKEN_JOBS)
-    return from_log(settings, tuple(settings.levels), file, log.identity, split, windowing)
-
-
-def _job_rows(log: "QueueLog") -> np.ndarray:
-    rows = np.zeros(len(log.run), LOG_ROW)
-    rows["submit"], rows["run"], rows["estimate"], rows["size"] = log.submit, log.run, log.estimate, log.size
-    return rows
+    return from_log(settings, tuple(settings.levels), file, log.jobs.identity(), split, windowing)
 
 
 def _window_rows(source: Source) -> np.ndarray:
@@ -156,13 +148,3 @@ def _window_rows(source: Source) -> np.ndarray:
     rows = np.zeros(len(starts), WINDOW_ROW)
     rows["first_job"], rows["jobs"] = starts, stops - starts
     return rows
-
-
-def _on_clock_of(log: "QueueLog", seconds: np.ndarray) -> list[Any]:
-    """Dates where the log has dates, and else seconds."""
-    seconds = seconds + log.origin
-    return np.datetime_as_string(seconds.round().astype("datetime64[s]")).tolist() if log.has_dates else _plain(seconds)
-
-
-def _plain(seconds: np.ndarray) -> list[float]:
-    return (seconds.round(3) if (seconds % 1).any() else seconds.astype(np.int64)).tolist()

@@ -6,20 +6,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from allot.data.tables import Column, read_table
+from allot.data.columns import Column
+from allot.data.tables import Role, read_table
 from allot.errors import UserError
 from allot.problems.inspection.maps import MOST_CELLS, MOST_SIDE, Maps, lots_of, wafers_of
 from allot.problems.inspection.state import FAIL, PASS, UNKNOWN
 
-USUAL_NAMES = {
-    "wafer": ("wafer", "wafer_id", "wafer_name", "wafer_no", "wafer_number"),
-    "lot": ("lot", "lot_id", "lot_name"),
-    "x": ("x", "die_x", "x_coord", "column", "col"),
-    "y": ("y", "die_y", "y_coord", "row"),
-    "result": ("result", "pass_fail", "pf", "status", "outcome"),
-    "passed": ("pass", "passed", "good"),
-    "failed": ("fail", "failed", "defect"),
-    "bin": ("bin", "hard_bin", "hbin", "soft_bin", "sbin", "bin_code"),
+ROLES = {
+    "wafer": Role([], ["wafer", "wafer_id", "wafer_name", "wafer_no", "wafer_number"]),
+    "lot": Role([], ["lot", "lot_id", "lot_name"]),
+    "x": Role(["x", "die_x", "x_coord"], ["column", "col"], needed=True),
+    "y": Role(["y", "die_y", "y_coord"], ["row"], needed=True),
+    "result": Role(["result", "pass_fail", "pf"], ["status", "outcome"]),
+    "passed": Role(["pass", "passed", "good"]),
+    "failed": Role(["fail", "failed", "defect"]),
+    "bin": Role([], ["bin", "hard_bin", "hbin", "soft_bin", "sbin", "bin_code"]),
 }
 RESULT_ROLES = ("result", "passed", "failed", "bin")
 _WHOLE = r"[+\-−]?(?:[0-9]{1,9}(?:[.,]0*)?|[0-9](?:[.,][0-9]*)?[eE]\+?0*[0-8])"  # numpy.savetxt writes 1.2e+01
@@ -28,8 +29,8 @@ _YES, _NO = r"(?i:1(?:[.,]0*)?|true|yes|y)", r"(?i:0(?:[.,]0*)?|false|no|n)"
 
 
 def read_die_table(path: Path, chosen: Mapping[str, str | None], pass_bins: Sequence[int]) -> Maps:
-    table = read_table(path, USUAL_NAMES, chosen, needed=("x", "y"))
-    columns, notes = table.columns, list(table.notes)
+    table = read_table(path, ROLES, chosen)
+    columns = table.columns
     roles = [role for role in RESULT_ROLES if chosen.get(role)] or [role for role in RESULT_ROLES if role in columns]
     if list(pass_bins) != [1] and "bin" in columns:
         roles = ["bin"]
@@ -39,6 +40,7 @@ def read_die_table(path: Path, chosen: Mapping[str, str | None], pass_bins: Sequ
         )
     if list(pass_bins) != [1] and roles[0] != "bin":
         raise UserError(f"env.pass_bins is set, but {path} has no bin column. Name it with env.columns.bin=NAME.")
+    notes = table.without(*(role for role in RESULT_ROLES if role != roles[0])).notes()
     results = _results(columns[roles[0]], roles[0], pass_bins)
     points = np.stack([_whole_numbers(columns["x"]), _whole_numbers(columns["y"])], 1)
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from allot.data.formats import is_table
 from allot.data.seen import DataFile
-from allot.data.text import TABLE_SUFFIXES
 from allot.envs.interface import Spec
 from allot.envs.simulated import ANY_LEVEL, SimulatedEpisodes
 from allot.envs.simulator import Simulator
@@ -187,7 +187,7 @@ def _idle_settings(settings: InspectionSettings) -> dict[str, str]:
 def _read_maps(path: Path, settings: InspectionSettings) -> Maps:
     if path.suffix.lower() == ".npz":
         return read_npz(path)
-    if path.suffix.lower() not in TABLE_SUFFIXES:
+    if not is_table(path):
         raise UserError(
             f"{path} is not a kind of file that can be read. Give wafer maps as .npz, or a row for each die as .csv."
         )

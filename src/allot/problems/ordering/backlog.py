@@ -7,25 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from allot.data.entries import SMALLEST
 from allot.data.numbers import read_amounts, uses_decimal_comma
-from allot.data.tables import read_table
+from allot.data.records import SMALLEST
+from allot.data.tables import Role, read_table
 from allot.data.text import folded, shortened
 from allot.problems.ordering.files import Item, Roadmap
 
-USUAL_NAMES = {
-    "id": ("id", "item_id", "key", "issue_key", "item", "name", "title"),
-    "value": ("value", "business_value", "benefit"),
-    "effort": ("effort", "story_points", "points", "estimate", "size"),
-    "risk": ("risk",),
-    "depends_on": (
-        "depends_on",
-        "depends",
-        "dependencies",
-        "dependency",
-        "prerequisites",
-        "blocked_by",
-        "predecessors",
+ROLES = {
+    "id": Role([], ["id", "item_id", "key", "issue_key", "item", "name", "title"], needed=True),
+    "value": Role(["value", "business_value", "benefit"], needed=True),
+    "effort": Role(["effort", "story_points"], ["points", "estimate", "size"], needed=True),
+    "risk": Role(["risk"]),
+    "depends_on": Role(
+        ["depends_on", "depends", "dependencies", "dependency", "prerequisites", "blocked_by", "predecessors"]
     ),
 }
 
@@ -33,7 +27,7 @@ USUAL_NAMES = {
 def read_backlog(
     path: Path, chosen: Mapping[str, str | None], decimal_comma: bool | None
 ) -> tuple[list[Roadmap], list[str]]:
-    table = read_table(path, USUAL_NAMES, chosen, needed=("id", "value", "effort"))
+    table = read_table(path, ROLES, chosen)
     columns, ids = dict(table.columns), table.columns["id"]
     ids.refuse((ids.cells == "").to_numpy(), "is no id. Give every item one")
     ids.refuse_totals()
@@ -44,8 +38,7 @@ def read_backlog(
         percent = columns["risk"].matches(".*%")
         columns["risk"] = replace(columns["risk"], cells=columns["risk"].cells.str.rstrip("% \u00a0\u202f"))
     numeric = {role: columns[role] for role in ("value", "effort", "risk") if role in columns}
-    if decimal_comma is None:
-        decimal_comma = uses_decimal_comma(list(numeric.values()))
+    decimal_comma = uses_decimal_comma(numeric.values(), decimal_comma)
     amounts = {role: read_amounts(column, decimal_comma) for role, column in numeric.items()}
     for role, column in numeric.items():
         column.refuse(np.isnan(amounts[role]), f"gives no {role}. Every item needs one")
@@ -71,8 +64,7 @@ def read_backlog(
         for role, meaning in (("risk", "no item has any risk"), ("depends_on", "no item waits for another"))
         if role not in columns
     ]
-    used = ", ".join(f"{role}={column.name}" for role, column in table.columns.items())
-    return [Roadmap(path.stem, {}, items)], [f"{len(items):,} items. Columns: {used}.", *table.notes, *absent]
+    return [Roadmap(path.stem, {}, items)], [f"{len(items):,} items.", *table.notes(), *absent]
 
 
 def _names_in(cell: str, known: set[str]) -> list[str]:

@@ -4,20 +4,40 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from pydantic import BeforeValidator, Field
 
-from allot.data.entries import SMALLEST, Entry, Kind, entries, read_all, unused_fields
+from allot.data.records import Amount, Name, PositiveAmount, Record, check_records, locate, read_mappings
 from allot.data.seen import Identity
 from allot.data.text import folded, shortened
 from allot.errors import UserError
 from allot.problems.ordering.state import ITEM_ROW, ROADMAP_ROW
 from allot.settings import nearest
 
-ROADMAP = Kind("roadmap", ("roadmap_id", "budget", "horizon", "risk_tolerance", "items"))
-ITEM = Kind("item", ("id", "value", "effort", "risk", "depends_on"))
 MOST_ITEMS, MOST_LINKS = 2000, 20_000  # of one roadmap
+
+
+Risk = Annotated[Amount, Field(le=1)]
+
+
+class ItemRecord(Record):
+    noun = "item"
+    id: Name
+    value: Amount
+    effort: PositiveAmount
+    risk: Risk
+    depends_on: Annotated[list[Name], BeforeValidator(lambda ids: ids if isinstance(ids, list) else [ids])] = Field([])
+
+
+class RoadmapRecord(Record):
+    noun = "roadmap"
+    roadmap_id: Name
+    budget: PositiveAmount | None = None
+    horizon: PositiveAmount | None = None
+    risk_tolerance: Risk | None = None
+    items: list[ItemRecord] = Field(min_length=1)
 
 
 class Item(NamedTuple):
@@ -47,25 +67,17 @@ class Roadmaps:
 
 
 def read_documents(path: Path) -> tuple[list[Roadmap], list[str]]:
-    ignored: set[str] = set()
+    written = read_mappings(path, "roadmaps")
+    records, notes = check_records(written, RoadmapRecord, str(path))
     roadmaps = []
-    for entry in entries(read_all(path, "roadmaps"), ROADMAP, str(path), None, ignored):
-        terms: dict[str, float] = {
-            name: entry.number(name, SMALLEST) for name in ("budget", "horizon") if name in entry.fields
-        }
-        if "risk_tolerance" in entry.fields:
-            terms["risk_tolerance"] = entry.number("risk_tolerance", most=1)
-        roadmaps.append(Roadmap(entry.id, terms, [_item(item) for item in entry.children("items", ITEM, ignored)]))
-    if not roadmaps:
-        raise UserError(f"There is no roadmap in {path}. Each needs {', '.join(ROADMAP.fields)}.")
-    return roadmaps, unused_fields(ignored)
-
-
-def _item(entry: Entry) -> Item:
-    given: Any = entry.fields.get("depends_on", [])
-    depends_on = [str(name).strip() for name in (given if isinstance(given, list) else [given])]
-    figures = entry.number("value"), entry.number("effort", SMALLEST), entry.number("risk", most=1)
-    return Item(entry.id, *figures, depends_on, entry.where())
+    for number, record in enumerate(records):
+        items = []
+        for position, item in enumerate(record.items):
+            where = locate(written, RoadmapRecord, str(path), (number, "items", position))
+            items.append(Item(item.id, item.value, item.effort, item.risk, item.depends_on, where))
+        terms = record.model_dump(include={"budget", "horizon", "risk_tolerance"}, exclude_none=True)
+        roadmaps.append(Roadmap(record.roadmap_id, terms, items))
+    return roadmaps, notes
 
 
 def tabulate(

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from allot.data.documents import JSON_SUFFIXES, YAML_SUFFIXES
+from allot.data.formats import DOCUMENT_SUFFIXES, is_table
 from allot.data.seen import DataFile
-from allot.data.text import TABLE_SUFFIXES
+from allot.data.text import format_suffix
 from allot.envs.interface import Spec
 from allot.envs.simulated import ANY_LEVEL
 from allot.envs.simulator import Simulator
@@ -24,6 +24,7 @@ from allot.problems.protocols import Row
 from allot.problems.simulated import SimulatedProblem
 from allot.problems.source import from_instances, generated
 
+ROADMAP_KEYS = ("roadmaps", "items")  # JSON Lines without them are a table of items
 GENERATED_WORTH = 20.0  # about that of one item
 
 
@@ -52,7 +53,7 @@ class Ordering(SimulatedProblem):
             source = from_instances(settings, tuple(settings.levels), file, self.file.identity, "roadmap")
             tables = self.file.roadmaps, self.file.items, self.file.links
             self.reward_unit = simulator.worth(self.file.items.view(np.recarray)).mean() or 1.0
-            self.idle_settings = {} if file.path.suffix.lower() in TABLE_SUFFIXES else idle
+            self.idle_settings = {} if is_table(file.path, ROADMAP_KEYS) else idle
             self.notes = tuple(self.file.notes)
         self.world = World(np.array(list(settings.levels.values())), *tables)
         spec = Spec.named(features.CONTEXT, settings.slots, features.FEATURES)
@@ -105,13 +106,13 @@ class Ordering(SimulatedProblem):
 
 
 def _read_roadmaps(path: Path, settings: OrderingSettings) -> Roadmaps:
-    if path.suffix.lower() in TABLE_SUFFIXES:
+    if is_table(path, ROADMAP_KEYS):
         from allot.problems.ordering.backlog import read_backlog  # only tables pay for importing pandas
 
         roadmaps, notes = read_backlog(path, settings.columns.model_dump(), settings.decimal_comma)
-    elif path.suffix.lower() in JSON_SUFFIXES + YAML_SUFFIXES:
+    elif format_suffix(path) in DOCUMENT_SUFFIXES:
         roadmaps, notes = read_documents(path)
     else:
-        raise UserError(f"{path} is not a kind of file that can be read. Give JSON Lines, JSON, YAML or CSV.")
+        raise UserError(f"{path} is not a kind of file that can be read. Give JSON, YAML or a table such as CSV.")
     typed = settings.model_dump(include=set(settings.file_figures), exclude_none=True)
     return tabulate(roadmaps, typed, settings.inherited.figures, notes)

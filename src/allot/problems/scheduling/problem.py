@@ -18,8 +18,7 @@ from allot.problems.protocols import Row, Solved
 from allot.problems.scheduling import features, plans, rules, simulator
 from allot.problems.scheduling.files import read_workload
 from allot.problems.scheduling.instances import MOST_GPUS, MOST_JOBS_PER_GPU
-from allot.problems.scheduling.log_settings import LogSettings
-from allot.problems.scheduling.settings import RewardSettings, SchedulingSettings
+from allot.problems.scheduling.settings import RewardSettings, SchedulingSettings, WorkloadSettings
 from allot.problems.scheduling.state import LEVEL, Rewards, State, World, allocate
 from allot.problems.scheduling.workload import GPU_ROW, JOB_ROW, NO_LIMIT, WINDOW_ROW, Workload
 from allot.problems.simulated import SimulatedProblem
@@ -68,7 +67,7 @@ class Scheduling(SimulatedProblem):
         if is_log:
             self.metric = Metric("deadlines_met", is_share=True)
         else:
-            self.idle_settings = dict.fromkeys(LogSettings.model_fields, "a job log, given as env.data=FILE.csv")
+            self.idle_settings = dict.fromkeys(WorkloadSettings.model_fields, "a job log, given as env.data=FILE.csv")
         rewards = _rewards(settings.rewards, is_log)
         sizes = np.array([(level.gpus, level.jobs, level.arrival_spread) for level in settings.levels.values()], LEVEL)
         self.world = World(rewards, settings.every_tick, sizes, *tables)
