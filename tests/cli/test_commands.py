@@ -70,7 +70,7 @@ def test_solve_writes_a_plan_whose_log_adds_up_to_its_score(run):
     allot(f"evaluate policy={run} env.data=set.json out=out")
     plan, ticks = read_csv("plans/plan.csv"), read_csv("ticks.csv")
     keys = ("scenario_id", "tick", "job_id", "gpu_id")
-    assert [[row[key] for key in keys] for row in plan] == [
+    assert [[row[key] for key in keys] for row in plan if row["gpu_id"]] == [
         [row[key] for key in keys] for row in ticks if row["job_id"]
     ]
     totals = [

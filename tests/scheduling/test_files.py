@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 
 from allot.errors import UserError
 from allot.problems.scheduling.files import read_workload, workload_from_scenarios
+from allot.problems.scheduling.rules import FIFO
 from allot.problems.scheduling.settings import WorkloadSettings
+from tests.scenarios import scheduling_of
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
@@ -89,6 +91,21 @@ def test_a_mistake_in_a_scenario_is_named(tmp_path, change, message):
     scenarios = [scenario(JOB, name="fine"), scenario(JOB, JOB | {"job_id": "b"} | change)]
     with pytest.raises(UserError, match=f"a.jsonl, line 2, scenario s[,:] .*{message}"):
         read(tmp_path, "\n".join(map(json.dumps, scenarios)), "a.jsonl")
+
+
+def test_a_plan_accounts_for_jobs_that_were_never_placed():
+    unfit, late = (
+        JOB | {"job_id": "unfit", "vram_requirement": 80},
+        JOB | {"job_id": "late", "arrival": 30, "deadline": 40},
+    )
+    problem = scheduling_of(scenario(unfit, late, JOB))
+    played = problem.episodes(problem.source.planned)
+    played.follow_rule(FIFO, ())
+    assert list(problem.named_plan(played.state_of(0), 0)) == [
+        ("s", 0, "a", "g", 1, "completed"),
+        ("s", "", "unfit", "", "", "missed"),
+        ("s", "", "late", "", "", "unfinished"),
+    ]
 
 
 def test_scenarios_do_not_pay_for_pandas():

@@ -25,12 +25,16 @@ class Names(NamedTuple):
 
 
 def placements(state: State, names: Names) -> Iterator[Row]:
-    """A row for each job that was placed, in order of time."""
-    for index in _placed(state):
+    """A row for each job: those that were placed in order of time, and then the others, with no tick or GPU."""
+    never_placed = np.flatnonzero(state.jobs["gpu"][: state.pool.jobs] == FREE)
+    for index in (*_placed(state), *never_placed):
         job = state.jobs[index]
-        last_tick = job.end if job.status in OUTCOMES else state.pool.tick - 1
         outcome = OUTCOMES.get(job.status, "unfinished")
-        yield names.scenario, job.start, names.jobs[index], names.gpus[job.gpu], last_tick, outcome
+        if job.gpu == FREE:
+            yield names.scenario, "", names.jobs[index], "", "", outcome
+        else:
+            last_tick = job.end if job.status in OUTCOMES else state.pool.tick - 1
+            yield names.scenario, job.start, names.jobs[index], names.gpus[job.gpu], last_tick, outcome
 
 
 def tick_log(state: State, names: Names, replay: SimulatedEpisodes) -> Iterator[Row]:
