@@ -108,6 +108,29 @@ def test_a_deadline_without_a_time_is_the_end_of_its_day():
     assert scheduling("jobs/due_same_day.csv").jobs["deadline"].tolist() == [15 * 3600 - 1]
 
 
+def test_deadlines_saved_as_day_numbers_are_not_taken_for_seconds_after_arrival(write):
+    with pytest.raises(UserError, match="column due.*day numbers"):
+        scheduling(write("submit,duration,due", "2024-01-31 09:00,600,45322.5"))
+
+
+def test_each_event_may_have_its_time_of_day_in_a_column_of_its_own(jobs_of, write):
+    path = write(
+        "submit_date,submit_time,start_time,start_date,end_date,end_time,gpus",
+        "2024-01-31 00:00:00,9:00 AM,23:30,31.01.2024,2024-02-01,00:30:00,1",
+    )
+    jobs, notes = jobs_of(path)
+    assert jobs == [("line-2", 0, 3600)] and "from 31 January 2024 09:00" in notes
+
+
+def test_an_end_that_is_not_needed_does_no_harm(jobs_of, write):
+    jobs, notes = jobs_of(write("id,submit,duration,finished,gpus", "a,0,5,yes,1"))
+    assert jobs == [("a", 0, 5)] and "Not used: finished" in notes
+
+
+def test_job_steps_are_no_jobs_in_a_table_made_from_sacct(jobs_of, write):
+    assert jobs_of(write("job_id,submit,duration,gpus", "7,0,5,1", "7.batch,0,5,1", "7.0,0,5,1"))[0] == [("7", 0, 5)]
+
+
 def test_a_gpu_partition_whose_gpus_are_not_tracked():
     with pytest.raises(UserError, match="partition gpu.*AccountingStorageTRES.*gres/gpu.*env.unit=processors"):
         cluster("sacct/gpus_not_tracked.txt")
@@ -182,6 +205,9 @@ def test_the_json_of_sacct_is_refused_with_the_right_command(write):
         (["submit,duration", "1706691600000,5"], "column duration.*may be in milliseconds.*env.time_unit"),
         (["submit,start,end", "2024-01-31 09:00Z,2024-01-31 09:00,2024-01-31 10:00"], "column start.*env.time_zone"),
         (["submit,start,end", "1706691600,45322.375,45322.4"], "column start.*before the row's submit"),
+        (["submit,id,hour,duration", "2024-01-31,a,09:00,5"], "submit has no time of day, and hour may hold it"),
+        (["submit,duration", "1.706692e+09,5"], "lost its last digits"),
+        (["submit,duration,num_gpus", "1,5,2"], "num_gpus and gpus could both be.*env.columns.(size|gpus)=num_gpus"),
     ],
 )
 def test_what_cannot_be_right_is_refused(jobs_of, write, lines, message):

@@ -48,6 +48,12 @@ def test_rows_of_numbers_in_every_format(tmp_path, name, write):
     assert read_numbers(str(tmp_path / name), int).tolist() == [[1, -2], [3, 4]]
 
 
+def test_a_point_between_semicolons_may_separate_thousands(tmp_path):
+    (tmp_path / "a.csv").write_text("5;1.200\n")
+    with pytest.raises(UserError, match="1.200 may separate thousands"):
+        read_numbers(str(tmp_path / "a.csv"))
+
+
 def test_a_pasted_backlog_finds_ids_however_their_accents_are_stored(tmp_path):
     path = tmp_path / "backlog.csv"
     path.write_text("```csv\nid,value,effort,depends_on\ncafe\u0301,1,1,\nb,1,1,Caf\u00e9\n```\n", encoding="utf-8")

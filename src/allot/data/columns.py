@@ -32,6 +32,9 @@ class Column:
             self._matched[pattern] = self.cells.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
         return self._matched[pattern]
 
+    def contains(self, pattern: str) -> np.ndarray:
+        return self.cells.str.contains(pattern).to_numpy(dtype=bool)
+
     def only(self, pattern: str) -> bool:
         """Whether there are values, and all of them match."""
         return bool(self.present().any() and self.matches(pattern)[self.present()].all())

@@ -1,6 +1,7 @@
 """Dates in table cells. One format must read the whole column, and no other format may read it differently."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _DATE_LIKE = (
 )
 _COMPACT = "(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])(?:T?[0-9]{6}Z?)?"
 _PLAIN_ISO = "[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.]+"
+_ISO_OFFSET = "[+-][01][0-9]:[0-5][0-9]"
 _SPACE = "[ \u00a0\u202f]"
 _PARTS = (
     f"(?is)^(?P<day>.*?)(?:(?:T|(?:{_SPACE}|[,_:])+)"
@@ -51,10 +53,12 @@ def has_dates(column: Column, spelling: Spelling) -> bool:
 def read_dates(column: Column, spelling: Spelling) -> Dates:
     if spelling.time_format:
         return _in_given_format(column, spelling.time_format)
-    if column.only(_PLAIN_ISO):  # what most logs have, and ten times faster
-        dates = Dates(_parsed(column.cells, "ISO8601"), None, column.present())
-        column.refuse(column.present() & np.isnan(dates.wall), "is not a date like 2024-01-31 14:05:00")
-        return dates
+    with suppress(pa.ArrowInvalid):  # the slower code below names the cell
+        if column.only(_PLAIN_ISO):  # what most logs have, and Arrow reads it many times faster
+            return Dates(_iso_seconds(column.cells, column), None, column.present())
+        if column.only(_PLAIN_ISO + _ISO_OFFSET):
+            wall = _iso_seconds(column.cells.str[: -len("+01:00")], column)
+            return Dates(wall, _offsets(column, column.cells.str[-len("+01:00") :]), column.present())
 
     text = column.cells
     if column.only(_COMPACT):
@@ -83,8 +87,15 @@ def _parsed(text: pd.Series, time_format: str, **options: bool) -> np.ndarray:
         dates = pd.to_datetime(text, format=time_format, utc=True, errors="coerce", **options)
     except (ValueError, re.error) as error:
         raise UserError(f"env.time_format={time_format!r} is not a format of strptime: {error}.") from None
-    since_1970 = dates.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
-    return since_1970 / np.timedelta64(1, "s")
+    return _since_1970(dates.dt.tz_localize(None).to_numpy())
+
+
+def _iso_seconds(text: pd.Series, column: Column) -> np.ndarray:
+    return _since_1970(pa.array(text.where(column.present())).cast(pa.timestamp("ns")).to_numpy(zero_copy_only=False))
+
+
+def _since_1970(moments: np.ndarray) -> np.ndarray:
+    return (moments.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
 def _midnights(column: Column, days: pd.Series, day_first: bool | None) -> np.ndarray:

@@ -38,6 +38,10 @@ _NOT_UNITS = ("epoch", "unix", "utc", "raw", "total", "actual", "requested")  # 
 _CLOCK = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):([0-5]?\d):([0-5]?\d(?:[.,]\d+)?)")
 _AMOUNT_WITH_UNIT = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+)[ ,]*")
 _MAX_DURATION_CHARACTERS = 60
+_NO_DURATION = (
+    "is not a duration that can be read only one way. Write the whole column as numbers, or like 01:30:00, "
+    "2-01:30:00 or 1h 30m"
+)
 
 
 def time_names(*names: str) -> list[str]:
@@ -63,11 +67,9 @@ def read_durations(column: Column, spelling: Spelling) -> tuple[np.ndarray, str]
     if present.any() and not looks_like_number(column)[present.argmax()]:
         codes, texts = pd.factorize(column.cells)
         seconds, written_as = np.array([duration_seconds(text) for text in texts.tolist()])[codes], "durations"
-        column.refuse(
-            present & np.isnan(seconds),
-            "is not a duration that can be read only one way. Write the whole column as numbers, or like "
-            "01:30:00, 2-01:30:00 or 1h 30m",
-        )
+        unread = present & np.isnan(seconds)
+        column.refuse(unread & ~looks_like_number(column), _NO_DURATION)  # these first: the numbers may be right
+        column.refuse(unread, _NO_DURATION)
     else:
         written_as = unit_in_name(column) or spelling.time_unit
         seconds = read_amounts(column, bool(spelling.decimal_comma)) * UNIT_SECONDS[written_as]

@@ -11,7 +11,7 @@ from allot.data.jobs import Jobs
 from allot.data.labels import POOL_LABELS, rows_not_wanted
 from allot.data.settings import JobLogSettings
 from allot.data.sheets import Sheet, read_sheet
-from allot.data.tables import Role, find_columns, known_names
+from allot.data.tables import Role, TextTable, find_columns, known_names
 from allot.data.text import first_lines, format_suffix
 from allot.errors import UserError
 
@@ -28,9 +28,10 @@ def read_jobs(path: Path, settings: JobLogSettings, roles: Mapping[str, Role]) -
     if chosen["end"] and not chosen["runtime"]:
         chosen["runtime"] = ""  # the user's choice goes before a recognised name
     where = settings.where or {}
-    sacct_lines.refuse_json(path)
-    is_text = format_suffix(path) not in TYPED_TABLE_SUFFIXES
-    head = first_lines(path, _LINES_THAT_SHOW_THE_FORMAT) if is_text else []
+    head = []
+    if format_suffix(path) not in TYPED_TABLE_SUFFIXES:
+        sacct_lines.refuse_json(path)
+        head = first_lines(path, _LINES_THAT_SHOW_THE_FORMAT)
     other_unit = {"time_unit": settings.time_unit != "seconds"}
 
     if not settings.fields and swf.is_swf(path, head):
@@ -46,9 +47,7 @@ def read_jobs(path: Path, settings: JobLogSettings, roles: Mapping[str, Role]) -
         table = sacct.find_fields(sheet, roles, chosen)
         jobs = sacct.jobs_of_fields(table, settings)
     else:
-        table = find_columns(sheet, {**JOB_ROLES, **roles}, chosen)
-        if "gpus" in table.columns or "processors" in table.columns:
-            table = table.without("size")
+        table = _plain_table(sheet, {**JOB_ROLES, **roles}, chosen)
         jobs = jobs_of_table(table, settings)
     pools = [jobs.labels[label].name for label in POOL_LABELS if label in jobs.labels]
     jobs = replace(jobs, notes=table.notes(also_used=[*where, *pools]) + jobs.notes)
@@ -57,6 +56,18 @@ def read_jobs(path: Path, settings: JobLogSettings, roles: Mapping[str, Role]) -
 
 def _read_plain_sheet(path: Path, roles: Mapping[str, Role], chosen: Mapping[str, str | None]) -> Sheet:
     return read_sheet(path, [*known_names(roles, chosen), *sacct_lines.RESOURCE_LISTS])
+
+
+def _plain_table(sheet: Sheet, roles: Mapping[str, Role], chosen: Mapping[str, str | None]) -> TextTable:
+    """Without the columns that others make needless, so that their content does no harm."""
+    if sacct.has_named_steps(sheet):
+        sheet = sacct.without_steps(sheet)
+    table = find_columns(sheet, roles, chosen)
+    if "gpus" in table.columns or "processors" in table.columns:
+        table = table.without("size")
+    if "runtime" in table.columns and "start" not in table.columns:
+        table = table.without("end")
+    return table
 
 
 def _refuse_settings(path: Path, format_name: str, is_set: Mapping[str, bool]) -> None:

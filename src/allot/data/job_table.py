@@ -14,6 +14,7 @@ from allot.data.labels import read_labels
 from allot.data.numbers import read_amounts, sums_the_rows_above, uses_decimal_comma
 from allot.data.settings import Spelling
 from allot.data.tables import Role, TextTable, missing_column
+from allot.data.text import counted
 from allot.data.times import Times, read_arrival_times, read_times
 from allot.errors import UserError
 
@@ -36,7 +37,7 @@ JOB_ROLES = {
         fallbacks=("queued_at", "timestamp"),
         needed=True,
     ),
-    "eligible": Role(time_names("eligible_time", "eligible_at"), dated=True),
+    "eligible": Role(time_names("eligible_time", "eligible", "eligible_at"), dated=True),
     "runtime": Role(time_names("duration", "runtime", "elapsed", "elapsed_time", "execution_time", "exec_time")),
     "start": _event("start", "started", fallbacks=("scheduled_time", "scheduled", "scheduled_at", "scheduled_date")),
     "end": _event("end", "ended", "finish", "finished", "completion", fallbacks=("completed_at", "deletion_time")),
@@ -102,7 +103,10 @@ def timed_jobs(table: TextTable, ids: pd.Series, times: Mapping[str, Times], spe
         end = replace(times["end"], seconds=np.where(np.isnan(run), times["end"].seconds, np.nan))
         if "runtime" in columns:
             _refuse_wrong_unit(columns["runtime"], run, times["end"].seconds - start)
-        run = np.where(np.isnan(run), end.since(times["start"]), run)
+        start_to_end = end.since(times["start"])
+        if "runtime" in columns and (filled := int((~np.isnan(start_to_end)).sum())):
+            notes.append(f"The time from start to end stands in for a missing run time in {counted(filled, 'row')}.")
+        run = np.where(np.isnan(run), start_to_end, run)
     if "time_limit" in columns:
         limit, written_as = read_lengths(columns["time_limit"].emptied(_NO_LIMIT), arrival.clock, spelling)
         notes.append(f"Time limits are read as {written_as}.")
@@ -156,8 +160,8 @@ def _distinct_ids(column: Column) -> pd.Series:
     advice = "Give each job an id of its own, or set env.columns.job_id=false to name jobs after their line"
     column.refuse((column.cells == "").to_numpy(), f"is not an id. {advice}")
     column.refuse_totals()
-    repeated = column.cells.duplicated().to_numpy()
-    if repeated.any():
+    if len(column.cells.unique()) < len(column.cells):
+        repeated = column.cells.duplicated().to_numpy()
         original = (column.cells == column.cells.iloc[repeated.argmax()]).to_numpy().argmax()
         column.refuse(repeated, f"is already the id on line {column.lines[original]}. {advice}")
     return column.cells

@@ -145,8 +145,9 @@ def named_after_lines(lines: np.ndarray) -> pd.Series:
 def with_distinct_ids(jobs: Jobs) -> Jobs:
     """The second job with the id 7 becomes 7#2."""
     ids = jobs.ids[~jobs.repeats()]
-    if (again := ids[ids.duplicated()]).empty:
+    if len(ids.unique()) == len(ids):
         return jobs
+    again = ids[ids.duplicated()]
     numbered = again + "#" + (again.groupby(again).cumcount() + 2).astype("str")
     note = f"Ids come again in {counted(len(again), 'row')}, as for requeued jobs. Each run is a job, named like 7#2."
     return replace(jobs, ids=numbered.reindex(jobs.ids.index).fillna(jobs.ids), notes=[*jobs.notes, note])

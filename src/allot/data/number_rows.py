@@ -14,6 +14,7 @@ from allot.errors import UserError
 
 MAX_MEGABYTES = 100
 LARGEST = {int: 2**63, float: math.inf}
+_MAY_HAVE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 def read_numbers(file: str | None, kind: type[int] | type[float] = float) -> np.ndarray:
@@ -47,6 +48,9 @@ def _rows(path: Path) -> Iterable[Row]:
     # The comma comes last, since beside another separator it is a decimal mark, and then a mistake to name.
     between_numbers = (each for each in reversed(SEPARATORS) if re.search(f"[0-9.] *[{each}] *[-+.0-9]", text))
     separator = next(between_numbers, ",")
+    fractions = re.findall(r"[0-9]*\.[0-9]+", text) if separator == ";" else []
+    if fractions and all(_MAY_HAVE_THOUSANDS.fullmatch(fraction) for fraction in fractions):
+        raise UserError(f"{path}: the point in {fractions[0]} may separate thousands. Remove it, or save with commas.")
     return csv_rows(path, text.split("\n"), separator)
 
 

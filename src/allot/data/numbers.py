@@ -30,7 +30,7 @@ def uses_decimal_comma(columns: Iterable[Column], stated: bool | None) -> bool:
     """`stated` is env.decimal_comma. Without it, the one mark that reads all the columns is taken."""
     if stated is not None:
         return stated
-    columns = [column for column in columns if not column.matches(_DIGITS).all()]
+    columns = [column for column in columns if not column.matches(_DIGITS).all() and column.contains("[.,]").any()]
     points = [(column, rows) for column in columns if (rows := _needs_mark(column, decimal_comma=False)).any()]
     commas = [(column, rows) for column in columns if (rows := _needs_mark(column, decimal_comma=True)).any()]
     if points and commas:

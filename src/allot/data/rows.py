@@ -1,6 +1,8 @@
 """The rows of a CSV file or a workbook, as lists of text with the line on which each starts."""
 
 import csv
+import io
+import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from allot.data.text import MAX_MEGABYTES, check_size, counted
+from allot.data.text import MAX_MEGABYTES, check_rows, check_size, counted
 from allot.errors import UserError
 
 SEPARATORS = ",;\t|"
@@ -59,10 +61,13 @@ def workbook_rows(path: Path) -> dict[str, Iterator[Row]]:
     """The rows of each visible worksheet. Formulas give the values that were saved with them."""
     import openpyxl  # slow to import
 
+    warnings.filterwarnings("ignore", module="openpyxl")  # they are about styles and other parts that are not read
     with reading(path, "an .xlsx workbook"):
-        with zipfile.ZipFile(path) as archive:
+        check_size(path, path.stat().st_size, MAX_MEGABYTES)
+        content = io.BytesIO(path.read_bytes())  # so that no file stays open behind a sheet that is never read
+        with zipfile.ZipFile(content) as archive:
             check_size(path, sum(member.file_size for member in archive.infolist()), MAX_MEGABYTES)
-        workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        workbook = openpyxl.load_workbook(content, read_only=True, data_only=True)
     return {sheet.title: _sheet_rows(path, sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"}
 
 
@@ -70,6 +75,7 @@ def _sheet_rows(path: Path, sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly, which would cut rows off
     with reading(path, "an .xlsx workbook"):
         for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            check_rows(path, line)
             yield line, [as_text(value) for value in values]
 
 

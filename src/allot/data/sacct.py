@@ -45,7 +45,7 @@ def find_fields(sheet: Sheet, roles: Mapping[str, Role], chosen: Mapping[str, st
     }
     size_fields = {} if is_size_chosen else SIZE_FIELDS
     nodes = {"nodes": NODES} if sheet.positions("ReqGRES") else {}
-    table = find_columns(_without_steps(sheet), FIELDS | size_fields | nodes | own_roles, chosen)
+    table = find_columns(without_steps(sheet), FIELDS | size_fields | nodes | own_roles, chosen)
     found = table.columns.keys()
     for what, is_there in {
         "Submit": "arrival" in found,
@@ -57,9 +57,8 @@ def find_fields(sheet: Sheet, roles: Mapping[str, Role], chosen: Mapping[str, st
                 f"{sheet.path} needs {what}. {sheet.listed_columns()} This gives all that is needed: {COMMAND}"
             )
     if not len(table.lines):
-        raise UserError(
-            f"{sheet.path} has no jobs. Without --starttime and --allusers, sacct shows only your own of today."
-        )
+        advice = "Without --starttime and --allusers, sacct shows only your own of today."
+        raise UserError(" ".join([f"{sheet.path} has no jobs.", *table.sheet.notes, advice]))
     return table
 
 
@@ -74,7 +73,10 @@ def jobs_of_fields(table: TextTable, spelling: Spelling) -> Jobs:
             submit.matches(_RELATIVE_TIME),
             "lacks its year or its time of day. Run sacct again with SLURM_TIME_FORMAT=standard",
         )
-    times = read_events(columns, spelling)
+    try:
+        times = read_events(columns, spelling)
+    except UserError as error:
+        raise UserError(f"{error} With SLURM_TIME_FORMAT=standard, sacct writes times that need no setting.") from None
     if times["arrival"].clock.zero is None:
         submit.refuse(submit.present(), "is neither a date nor seconds since 1970. Use sacct's output unedited")
     ids = columns["job_id"].cells if "job_id" in columns else named_after_lines(table.lines)
@@ -92,7 +94,14 @@ def jobs_of_fields(table: TextTable, spelling: Spelling) -> Jobs:
     return with_distinct_ids(replace(jobs, notes=notes))
 
 
-def _without_steps(sheet: Sheet) -> Sheet:
+def has_named_steps(sheet: Sheet) -> bool:
+    """As a table may have that was made from sacct's output, but has other columns."""
+    return any(
+        sheet.column(position).contains(r"[0-9]\.(?:batch|extern)$").any() for position in sheet.positions("JobID")
+    )
+
+
+def without_steps(sheet: Sheet) -> Sheet:
     positions = sheet.positions("JobID") or sheet.positions("JobIDRaw")
     if not positions or not (steps := sheet.column(positions[0]).matches(_STEP)).any():
         return sheet
@@ -103,10 +112,11 @@ def _without_steps(sheet: Sheet) -> Sheet:
 
 def _as_duration(column: Column) -> Column:
     """Slurm writes [D-][HH:]MM:SS. Its raw limits are minutes, and its other raw times seconds."""
-    cells = column.cells.mask(column.matches("[0-9]+:[0-9.]+"), "0:" + column.cells)
+    codes, texts = pd.factorize(column.cells)
+    texts = texts.str.replace(r"^([0-9]+:[0-9.]+)$", r"0:\1", regex=True)
     if "limit" in name_key(column.name):
-        cells = cells.mask(column.matches("[0-9]+"), cells + " min")
-    return replace(column, cells=cells)
+        texts = texts.str.replace("^([0-9.]+)$", r"\1 min", regex=True)
+    return replace(column, cells=pd.Series(texts.take(codes)))
 
 
 def _repeats(jobs: Jobs, state: Column | None) -> tuple[np.ndarray, np.ndarray]:

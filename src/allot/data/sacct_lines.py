@@ -26,7 +26,7 @@ _SEPARATOR = re.compile(r"[A-Za-z][A-Za-z _-]*([^\w -]+) *[A-Za-z]")
 _JOB_ID = re.compile(r"[0-9]+(?:[_+][0-9]+|_\[.*)?(\.[\w+.-]+)?")
 _TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}.[0-9:]+|[0-9]{9,10}")
 _FOR_THE_EYE = re.compile(r"-{3,}(?: -{3,})+\s*")
-_JSON_OUTPUT = re.compile(r'\s*\{\s*"(?:meta"\s*:\s*\{\s*"plugins?"|jobs"\s*:\s*\[)')
+_JSON = re.compile(r'[\s\[]*\{\s*"')
 _RECORD = re.compile(r"[0-9].*[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:")
 
 
@@ -43,8 +43,11 @@ def refuse_json(path: Path) -> None:
     """Its layout changes with nearly every release of Slurm, while that of --parsable2 does not."""
     with open_text(path, MAX_MEGABYTES) as stream:
         start = stream.read(MAX_LINE_CHARACTERS)
-    if _JSON_OUTPUT.match(start):
-        raise UserError(f"{path} is the output of sacct --json, which is not read. Use: {COMMAND}")
+    if _JSON.match(start):
+        raise UserError(
+            f"{path} is JSON, which is read only with a job on each line and a name that ends in .jsonl. "
+            f"In place of sacct --json, use: {COMMAND}"
+        )
 
 
 def read_output(path: Path, head: Sequence[str], settings: JobLogSettings) -> Sheet | None:

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from allot.data.columns import Column
 from allot.data.documents import NumberedDict, read_documents
@@ -30,7 +31,7 @@ from allot.errors import UserError
 
 MAX_HEADER_LINE = 50
 MAX_JSON_KEYS = 1_000
-_BATCH_ROWS = 5_000  # bounds the Python strings that are alive at once
+_BATCH_ROWS = 2_000  # so few that their Python strings stay in the cache
 _MIDNIGHT = " 00:00:00"
 
 
@@ -38,13 +39,13 @@ _MIDNIGHT = " 00:00:00"
 class Sheet:
     path: Path
     header: list[str]
-    cells: list[pd.Series]  # one for each name of the header
+    cells: list[pd.Series]  # one for each name of the header, without the spaces around them
     lines: np.ndarray  # in a workbook or a Parquet file, the number of each row
     notes: list[str]
     separator: str = ","
 
     def column(self, position: int) -> Column:
-        return Column(self.path, self.header[position], self.cells[position].str.strip(), self.lines, self.separator)
+        return Column(self.path, self.header[position], self.cells[position], self.lines, self.separator)
 
     def positions(self, name: str) -> list[int]:
         """Where the name stands in the header, whatever its case, spaces and punctuation."""
@@ -83,7 +84,7 @@ def sheet_of(path: Path, header: list[str], rows: Iterator[Row], remarks: Remark
             lines.append(line)
             cells += row
         for position, column in enumerate(batches):
-            column.append(pa.array(cells[position :: len(header)], pa.large_string()))
+            column.append(pc.utf8_trim_whitespace(pa.array(cells[position :: len(header)], pa.large_string())))
     columns = [pd.Series(pa.chunked_array(column, pa.large_string()), dtype="str") for column in batches]
     return Sheet(path, header, columns, np.asarray(lines), remarks.notes())
 
@@ -192,7 +193,7 @@ def _read_json_lines(path: Path) -> Sheet:
     if len(keys) > MAX_JSON_KEYS:
         raise UserError(f"{path} has {len(keys):,} different keys; the limit is {MAX_JSON_KEYS:,}.")
     rows = ((record.line, [as_text(record.get(key)) for key in keys]) for record in records)
-    return sheet_of(path, keys, rows, Remarks())
+    return sheet_of(path, list(map(as_text, keys)), rows, Remarks())
 
 
 def _read_parquet(path: Path) -> Sheet:
@@ -204,5 +205,5 @@ def _read_parquet(path: Path) -> Sheet:
         frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
     frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
     stored = [values.map(as_text) if values.dtype == object else values for _, values in frame.items()]
-    cells = [values.astype("str").fillna("") for values in stored]
+    cells = [values.astype("str").fillna("").str.strip() for values in stored]
     return Sheet(path, list(map(str, frame.columns)), cells, np.arange(len(frame)) + 1, [])

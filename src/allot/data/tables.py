@@ -14,8 +14,9 @@ from allot.data.text import NOT_UTF8, name_key, shortened
 from allot.errors import UserError
 from allot.settings import nearest
 
-_TIME_OF_DAY = "[0-9]{1,2}:[0-9]{2}.*"
-_BARE_DATE = "[^:]*[0-9A-Za-z][-/. ][^:]*[-/. ][^:]*|[0-9]{8}"
+_TIME_OF_DAY = "(?:[01]?[0-9]|2[0-3]):[0-9]{2}.*"
+_MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?"  # what some programs add to a date
+_BARE_DATE = "(?:[^:]*[0-9A-Za-z][-/. ][^:]*[-/. ][^:]*|[0-9]{8})"
 
 
 class Role(NamedTuple):
@@ -26,6 +27,7 @@ class Role(NamedTuple):
     needed: bool = False
     merged: bool = False  # every column with one of the names counts, as for dependencies
     dated: bool = False  # a date and its time of day may stand in two columns
+    setting: str | None = None  # its key under `env.columns`, if that is not its own name
 
 
 @dataclass(frozen=True)
@@ -89,12 +91,15 @@ def find_columns(sheet: Sheet, roles: Mapping[str, Role], chosen: Mapping[str, s
         if role.dated:
             positions = [*positions, *_join_times_of_day(sheet, columns)]
         for column in columns.values():
-            column.refuse(column.cells.str.contains("\ufffd", regex=False).to_numpy(dtype=bool), NOT_UTF8)
+            column.refuse(column.contains("\ufffd"), NOT_UTF8)
         if role.merged:
             table.merged[name] = list(columns.values())
         else:
-            table.columns[name] = only_one(name, list(columns.values()))
+            table.columns[name] = only_one(role.setting or name, list(columns.values()))
         table.positions[name] = positions
+    for name, role in roles.items():
+        if role.dated and role.needed:
+            _refuse_stray_times_of_day(table, table.columns[name])
     return table
 
 
@@ -157,10 +162,24 @@ def _join_times_of_day(sheet: Sheet, columns: dict[int, Column]) -> list[int]:
         same_event = sheet.positions(re.sub("(?:date|day|at)?$", "time", name_key(dates.name), count=1))
         beside = {position + 1}.intersection(sheet.positions("time") + sheet.positions("time_of_day"))
         partner = next(iter(same_event or beside), None)
-        if partner is None or not dates.only(_BARE_DATE) or not (times := sheet.column(partner)).only(_TIME_OF_DAY):
+        if partner is None:
+            continue
+        times = sheet.column(partner)
+        if not (times.only(_TIME_OF_DAY) and dates.only(f"{_BARE_DATE}(?:{_MIDNIGHT})?")):
             continue
         times.refuse(dates.present() & ~times.present(), f"gives no time of day for the row's {dates.name}")
-        columns[position] = replace(dates, cells=(dates.cells + " " + times.cells).where(dates.present(), ""))
+        days = dates.cells.str.replace(f"{_MIDNIGHT}$", "", regex=True)
+        columns[position] = replace(dates, cells=(days + " " + times.cells).where(dates.present(), ""))
         columns.pop(partner, None)
         joined.append(partner)
     return joined
+
+
+def _refuse_stray_times_of_day(table: TextTable, dates: Column) -> None:
+    """Dates alone would put a whole day's rows at its midnight, though the table may say more."""
+    unused = (table.sheet.column(table.sheet.header.index(name)) for name in table.unused())
+    if dates.only(_BARE_DATE) and (times := next((each for each in unused if each.only(_TIME_OF_DAY)), None)):
+        raise UserError(
+            f"{dates.path}: the column {dates.name} has no time of day, and {times.name} may hold it. If so, name "
+            "that column time and put it just to the right of the dates; if not, remove it."
+        )

@@ -1,13 +1,14 @@
 """Opening a user's file as text, and comparing the names written in it."""
 
 import gzip
+import io
 import re
 import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -57,18 +58,23 @@ def read_text(path: Path, max_megabytes: int) -> str:
 
 def read_lines(path: Path) -> Iterator[str]:
     """The lines of a file that may be large. One without an end is refused before it fills the memory."""
-    size = 0
+    return chain.from_iterable(_blocks_of_lines(path))
+
+
+def _blocks_of_lines(path: Path) -> Iterator[list[str]]:
+    size = count = 0
     with open_text(path, MAX_MEGABYTES) as stream:
-        for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
-            size += len(line)
-            if number == 1 and "\0" in line:
+        while block := stream.read(MAX_LINE_CHARACTERS) + stream.readline(MAX_LINE_CHARACTERS + 1):
+            lines = io.StringIO(block).readlines()
+            if count == 0 and "\0" in lines[0]:
                 raise UserError(f"{path} {NOT_UTF8}.")
-            if len(line) > MAX_LINE_CHARACTERS:
-                raise UserError(f"{path}, line {number} is longer than {MAX_LINE_CHARACTERS:,} characters, the limit.")
-            if size > MAX_MEGABYTES * MEGABYTE or number > MAX_LINES:
-                check_size(path, size, MAX_MEGABYTES)
-                check_rows(path, number)
-            yield line
+            size += len(block)
+            count += len(lines)
+            if len(lines[-1]) > MAX_LINE_CHARACTERS:  # the others fit in the block
+                raise UserError(f"{path}, line {count} is longer than {MAX_LINE_CHARACTERS:,} characters, the limit.")
+            check_size(path, size, MAX_MEGABYTES)
+            check_rows(path, count)
+            yield lines
 
 
 def check_rows(path: Path, rows: int) -> None:

@@ -19,7 +19,7 @@ _LARGEST_32_BIT = 2**31 - 1
 _NO_DATE = r"(?:0|-1)(?:\.0*)?|(?:0000|0001|9999)-.*|[0-9]+[-/.][0-9]+[-/.](?:0000|0001|9999).*"
 _NO_NUMBER = r"-1(?:\.0*)?"
 _SPREADSHEET_DAYS = (40_000, 55_000)  # counted from 1900, so the years 2009 to 2050
-_ROUNDED = r"[0-9](?:[.,][0-9]{1,5})?[eE]\+(?:0?[6-9]|1[0-9])"  # 1.70669E+12
+_ROUNDED = r"[0-9](?:[.,][0-9]{1,8})?[eE]\+(?:0?9|1[0-9])"  # a Unix time such as 1.70669E+12
 _SET_THE_ZONE = "Set env.time_zone, as in env.time_zone=Europe/Berlin"
 
 
@@ -78,15 +78,18 @@ def read_times(column: Column, spelling: Spelling, end_of_day: bool = False) -> 
 def read_arrival_times(column: Column, spelling: Spelling) -> Times:
     """The times that set a file's clock. Dates that a spreadsheet saved as day numbers are not taken for seconds."""
     times = read_times(column, spelling)
-    known = times.seconds[~np.isnan(times.seconds)]
-    may_be_days = ((known > _SPREADSHEET_DAYS[0]) & (known < _SPREADSHEET_DAYS[1])).all()
-    if times.clock.written_as == "seconds" and may_be_days and not unit_in_name(column):
+    if times.clock.written_as == "seconds" and may_be_day_numbers(times.seconds) and not unit_in_name(column):
         column.refuse(
             ~np.isnan(times.seconds),
             "may be one of a spreadsheet's day numbers. Format the column as dates, or end its name with its unit, "
             f"as in {column.name}_days or {column.name}_s",
         )
     return times
+
+
+def may_be_day_numbers(numbers: np.ndarray) -> bool:
+    known = numbers[~np.isnan(numbers)]
+    return bool(((known > _SPREADSHEET_DAYS[0]) & (known < _SPREADSHEET_DAYS[1])).all())
 
 
 def _from_dates(column: Column, spelling: Spelling, end_of_day: bool) -> Times:
@@ -120,7 +123,7 @@ def _from_numbers(column: Column, spelling: Spelling) -> Times:
     )
     numbers = read_amounts(column, bool(spelling.decimal_comma), most=1e19)
     rounded = column.matches(_ROUNDED)
-    if (rounded == (numbers >= 1e6)).all():
+    if (rounded == (numbers >= 1e9)).all():
         column.refuse(
             rounded, "has lost its last digits, as when a spreadsheet saves a long number. Export the file again"
         )

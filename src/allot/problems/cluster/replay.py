@@ -20,6 +20,7 @@ from allot.problems.cluster.state import LOG_ROW
 from allot.problems.protocols import Row
 
 UNIT_NOUNS = {"gpus": "GPU", "processors": "processor"}
+_SIZE_ROLES = {"gpus": GPUS._replace(setting="size"), "processors": PROCESSORS._replace(setting="size"), "size": SIZE}
 _GPU_PARTITION = "(?i:.*(?:gpu|dgx|[ahpv]100|h200).*)"
 
 
@@ -84,7 +85,7 @@ def read_log(path: Path, settings: ClusterSettings) -> Replay:
 def _with_sizes(path: Path, settings: ClusterSettings) -> Jobs:
     """The log's jobs, with sizes under "gpus" or "processors"."""
     chosen = settings.columns.size
-    size_roles = {"gpus": GPUS, "processors": PROCESSORS, "size": SIZE} if chosen is None else {"size": Role([])}
+    size_roles = _SIZE_ROLES if chosen is None else {"size": Role([])}
     jobs = read_jobs(path, settings, {**size_roles, "time_limit": TIME_LIMIT})
     if chosen == "":
         note = "Every job is taken to have size 1 (env.columns.size=false)."

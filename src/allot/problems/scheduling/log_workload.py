@@ -10,10 +10,11 @@ from allot.data.durations import time_names
 from allot.data.job_logs import read_jobs
 from allot.data.job_table import GPUS, read_lengths
 from allot.data.jobs import Jobs, select
+from allot.data.labels import mixed_pools
 from allot.data.numbers import looks_like_number, read_amounts
 from allot.data.tables import Role
 from allot.data.text import counted
-from allot.data.times import Times, read_times
+from allot.data.times import Times, may_be_day_numbers, read_times
 from allot.errors import UserError
 from allot.problems.scheduling.log_pressure import pressure_warnings
 from allot.problems.scheduling.settings import GpuPool, WorkloadSettings
@@ -66,6 +67,7 @@ def read_log(path: Path, settings: WorkloadSettings) -> Workload:
 
     episode_jobs = min(settings.episode_jobs, len(jobs))
     notes = [
+        *mixed_pools(log, settings.where or {}),
         *account,
         *log.notes,
         *deadline_notes,
@@ -138,6 +140,11 @@ def _deadline_kind(log: Jobs, column: Column) -> str:
     given = ~np.isnan(deadline)
     if (deadline[given] > _NEVER_RELATIVE_SECONDS).all():
         return "absolute"
+    if log.clock.zero is not None and may_be_day_numbers(deadline):
+        column.refuse(
+            given,
+            "may be one of a spreadsheet's day numbers. Format the column as dates, or set env.deadline_kind=relative",
+        )
     # Most rows must show it: a few deadlines before their arrival may just be wrong.
     if 2 * (deadline < log.submit).sum() > given.sum():
         return "relative"
