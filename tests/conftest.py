@@ -1,5 +1,6 @@
 import gc
 import os
+import socket
 
 import pytest
 
@@ -22,10 +23,18 @@ def one_thread():
 def quick_runs(monkeypatch):
     """Most of a tiny run goes on tuning the rules and drawing the report, which have tests of their own."""
     monkeypatch.setattr("allot.problems.source.TUNING_INSTANCES", 4)
-    monkeypatch.setattr("allot.training.run.write_report", lambda *arguments, **keywords: None)
+    monkeypatch.setattr("allot.workflows.training_run.report_files", lambda *arguments: {})
 
 
 @pytest.fixture
 def in_tmp(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def closed_port():
+    """A port of our own on loopback, at which nothing listens."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]

@@ -133,6 +133,20 @@ class Poisoned(Probe):
         return self.seen(values["observation"]), values["reward"], self.time == 5, False, {}
 
 
+class Keyed(Bandit):
+    """Needs a key, which it repeats in its complaints."""
+
+    def __init__(self, api_key, fails=False):
+        if api_key != "s3cr3t-value":
+            raise ValueError(f"the key {api_key} is wrong")
+        self.complaint = fails and f"no answer from https://example.org/?k={api_key}"
+
+    def step(self, action):
+        if self.complaint:
+            raise ConnectionError(self.complaint)
+        return super().step(action)
+
+
 class Corner(Probe):
     """A picture with one bright half. The action that names it pays."""
 
@@ -148,5 +162,5 @@ class Corner(Probe):
         return np.zeros((12, 12, 3), np.uint8), float(action == self.right), True, False, {}
 
 
-for probe in Probe.__subclasses__():
+for probe in (*Probe.__subclasses__(), Keyed):
     gymnasium.register(f"{probe.__name__}-v0", probe, max_episode_steps=5 if probe is Endless else 100)

@@ -1,21 +1,21 @@
 """Ways for tests to run Allot: as objects, as the command in this process, or as a process of its own."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import torch
-from hydra import compose, initialize_config_dir
-from omegaconf import OmegaConf
 
 import tests.probes  # noqa: F401
-from allot.cli.config import register_resolvers
+from allot.cli.command_line import CommandLine
+from allot.cli.commands import run_config
 from allot.cli.main import run
-from allot.cli.train import build_learner
 from allot.evaluation.playing import play
 from allot.networks.policy import Policy
-from allot.settings import CONF
+from allot.training.learner import Learner
+from allot.workflows.learner import TrainSettings, build_learner
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -31,16 +31,11 @@ TINY = {
 
 
 def config_of(overrides):
-    register_resolvers()
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        forced = [f"++{word}" if "." in word.partition("=")[0] else word for word in overrides.split()]
-        config = OmegaConf.to_container(compose("train", forced), resolve=True)
-    config["env"].pop("_target_")
-    return {key: value for key, value in config.items() if key not in ("resume", "run_dir")}
+    return run_config(CommandLine.parse("train", overrides.split()).compose())
 
 
 def learner_of(overrides):
-    return build_learner(config_of(overrides))
+    return build_learner(TrainSettings.checked(config_of(overrides)))
 
 
 def trained(overrides):
@@ -75,3 +70,18 @@ def start_allot(line, **environment):
 def same_weights(one, other):
     ours, theirs = (Policy.load(path).network.state_dict() for path in (one, other))
     return all(torch.equal(ours[name], theirs[name]) for name in ours)
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+
+def signal_once(monkeypatch, number, seed, step):
+    iterate, pending = Learner.iterate, [number]
+
+    def iterate_and_signal(learner):
+        if pending and (learner.settings.seed, learner.step) == (seed, step):
+            signal.raise_signal(pending.pop())
+        return iterate(learner)
+
+    monkeypatch.setattr(Learner, "iterate", iterate_and_signal)

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from allot.tracking.journal import JOURNAL, read_events
+from allot.runs.journal import read_events
+from allot.runs.names import JOURNAL
 from benchmarks.peers.rows import COLD, DDP, LEARN_FROM, REPLAY, WIDTH, Race, Speed, Start
 from benchmarks.peers.timing import Job, Run, Stopwatch
 

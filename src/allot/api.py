@@ -9,19 +9,22 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import yaml
 
+from allot.cli import commands
 from allot.errors import UserError
 from allot.plugins import Folders
 from allot.problems.registration import add_plugins
-from allot.settings import CONF, overlay
+from allot.secrets import SECRETS_KEY
+from allot.settings import CONF, dotted, nested, overlay
 
 if TYPE_CHECKING:
-    from allot.cli.train import Run
     from allot.evaluation.results import Results
     from allot.networks.policy import Policy
     from allot.problems.protocols import Plan
     from allot.reports.comparison import Comparison
+    from allot.workflows.train import Run
 
 Keys = Mapping[str, Any] | None
 
@@ -29,16 +32,15 @@ Keys = Mapping[str, Any] | None
 def train(keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Run":
     """Train as `allot train` does, and return the run's folder, policy and results."""
     add_plugins(plugins)
-    from allot.cli import train as command
-    from allot.cli.config import composed
+    from allot.cli.command_line import composed_from_python
 
-    return command.run(*composed("train", _dotted(keys, more)))
+    return commands.train(composed_from_python("train", _dotted(keys, more)))
 
 
 def load(policy: str | Path, *, plugins: Folders = None) -> "Policy":
     """Open a run folder, a policy file or `runs:/ID`."""
     add_plugins(plugins)
-    from allot.cli.policies import load_policy
+    from allot.workflows.policies import load_policy
 
     return load_policy(os.fspath(policy))
 
@@ -46,63 +48,58 @@ def load(policy: str | Path, *, plugins: Folders = None) -> "Policy":
 def evaluate(policy: "str | Path | Policy", keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Results":
     """Compare a policy with the rules, as `allot evaluate` does."""
     add_plugins(plugins)
-    from allot.cli import evaluate as command
-
-    return command.main(_config("evaluate", _dotted(keys, more | {"policy": policy})))
+    return commands.evaluate(_config("evaluate", _dotted(keys, more | {"policy": policy})))
 
 
 def solve(policy: "str | Path | Policy", keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Plan":
     """Plan the file `input`, as `allot solve` does. With `out=None`, the plan is only returned."""
     add_plugins(plugins)
-    from allot.cli import solve as command
-
-    return command.main(_config("solve", _dotted(keys, more | {"policy": policy})))
+    return commands.solve(_config("solve", _dotted(keys, more | {"policy": policy})))
 
 
 def export(policy: "str | Path | Policy", keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Path:
     """Write a policy to the ONNX file `out`, as `allot export` does, and return its path."""
     add_plugins(plugins)
-    from allot.cli import export as command
-
-    return command.main(_config("export", _dotted(keys, more | {"policy": policy})))
+    return commands.export(_config("export", _dotted(keys, more | {"policy": policy})))
 
 
 def check(keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> None:
     """Look for mistakes in the problem `env`, as `allot check` does."""
     add_plugins(plugins)
-    from allot.cli import check as command
-    from allot.cli.config import composed
+    from allot.cli.command_line import composed_from_python
 
-    command.main(composed("check", _dotted(keys, more))[0])
+    commands.check(composed_from_python("check", _dotted(keys, more)).values)
 
 
 def compare(runs: str | Path | Iterable[str | Path], /, *, out: str | Path | None = None) -> list["Comparison"]:
     """Compare runs as `allot compare` does. There is one comparison for each problem and metric among them."""
-    from allot.cli import compare as command
-
     sources = [runs] if isinstance(runs, str | Path) else runs
-    return command.main(_config("compare", _dotted({"runs": [os.fspath(run) for run in sources], "out": out}, {})))
+    return commands.compare(_config("compare", _dotted({"runs": [os.fspath(run) for run in sources], "out": out}, {})))
 
 
-def _dotted(keys: Keys, more: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The keys as they would be typed."""
+def _dotted(keys: Keys, more: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys as they would be typed, with plain values."""
     if not isinstance(keys, Mapping | None):
         raise UserError(f'Give settings as keywords or in a dict, as in {{"env.data": "jobs.csv"}}, not as {keys!r}.')
-    flat: dict[str, Any] = {}
-    for key, value in (*(keys or {}).items(), *more.items()):
-        if isinstance(value, Mapping):
-            flat |= _dotted(value, {}, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = os.fspath(value) if isinstance(value, os.PathLike) else value
-    return flat
+    flat = dotted(keys or {}) | dotted(more)
+    return {key: _plain(value) for key, value in flat.items() if not isinstance(value, Mapping)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _config(command: str, keys: Mapping[str, Any]) -> dict[str, Any]:
     """A command with no groups needs no Hydra: the keys are laid over its file. Those marked ??? have no default."""
     defaults = yaml.safe_load((CONF / f"{command}.yaml").read_text(encoding="utf-8"))
     config = {key: value for key, value in defaults.items() if key != "defaults" and value != "???"}
-    for key, value in keys.items():
-        for name in reversed(key.split(".")):
-            value = {name: value}
-        config = overlay(config, value)
+    config = overlay(config, nested(keys))
+    if isinstance(env := config.get("env"), dict) and SECRETS_KEY in env:
+        from allot.cli.values import with_secrets
+
+        env[SECRETS_KEY] = with_secrets(env[SECRETS_KEY])
     return config

@@ -5,7 +5,8 @@ from allot.envs.interface import Spec
 from allot.envs.kernels import ILLEGAL, Record, Rng, between, integer, kernel, normal, record, uniform, weighted, write
 from allot.envs.simulator import Simulator
 from allot.errors import UserError
-from allot.problems.problem import Metric, Rule
+from allot.metric import Metric
+from allot.problems.problem import Rule
 from allot.problems.settings import LevelledSettings, ProblemSettings
 from allot.problems.simulated import SimulatedProblem as CustomProblem
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from allot.errors import UserError
 
@@ -14,6 +14,8 @@ _PACKAGE = Path(__file__).parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"  # installed, or a checkout
 
 Share = Annotated[float, Field(ge=0, le=1)]
+# A whole number stays whole, so that it is stored and shown as it was typed.
+PositiveNumber = Annotated[float, Field(gt=0), AfterValidator(lambda value: int(value) if value % 1 == 0 else value)]
 
 
 def _as_column(value: Any) -> Any:
@@ -84,3 +86,8 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
             value = {name: value}
         settings = overlay(settings, value)
     return settings
+
+
+def key_of(override: str) -> str:
+    """The key of KEY=VALUE, without Hydra's marks for adding and removing."""
+    return override.lstrip("+~").partition("=")[0]

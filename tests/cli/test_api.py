@@ -12,7 +12,7 @@ import yaml
 import allot
 from allot.cli.help import COMMANDS
 from allot.cli.main import main
-from allot.tracking.journal import read_events
+from allot.runs.journal import read_events
 from tests import runs
 from tests.runs import ROOT, TINY, same_weights
 

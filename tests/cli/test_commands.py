@@ -12,7 +12,7 @@ from allot.cli.main import main
 from allot.errors import UserError
 from allot.evaluation.results import Results
 from allot.evaluation.statistics import paired_difference
-from allot.problems.problem import Metric
+from allot.metric import Metric
 from allot.problems.source import Sample
 from tests.runs import ROOT, TINY, allot
 
@@ -139,7 +139,7 @@ assert not {{"lightning", "mlflow", "pandas"}} & set(sys.modules)"""
         ("train seed=1,2", "Add -m"),
         ("train env=gym network.candidate_width=7", "does nothing here"),
         ("evaluate policy=null", "policy=None"),
-        ("solve policy=p.pt input=a.csv out=p.pt", "could destroy a policy"),
+        ("solve policy=p.pt input=a.csv out=p.pt", "would hold CSV"),
         ("evaluate", "policy= is needed"),
         ("evaluate policy=nowhere", "no policy at nowhere"),
         (f"evaluate policy={EXAMPLE}", "not an Allot policy"),

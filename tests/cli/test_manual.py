@@ -8,13 +8,13 @@ import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from allot import plugins
-from allot.cli.config import CommandLine
+from allot.cli.command_line import CommandLine
 from allot.cli.help import COMMANDS, check_flags
-from allot.cli.train import GROUPS
 from allot.networks.network import NetworkSettings
 from allot.problems.registry import problem_class, problem_names
 from allot.settings import CONF
 from allot.training.settings import RunSettings
+from allot.workflows.learner import GROUPS
 from tests.runs import ROOT
 
 PLUGINS = [ROOT / "examples/bin_packing", ROOT / "examples/my_learning"]
@@ -55,10 +55,9 @@ def check(line):
     assert command in COMMANDS
     check_flags(arguments, command)
     typed = CommandLine.parse(command, arguments)
-    config, _ = typed.replaced(map(first_job, typed.overrides)).compose()
+    config = typed.replaced(map(first_job, typed.overrides)).compose().values
     # Hydra lets any key of these groups pass, and leaves them to their classes.
     if "name" in (env := config.get("env", {})):
-        env.pop("_target_", None)
         problem_class(env["name"]).Settings.checked(env, "env")
     else:
         assert env.keys() <= {key for name in problem_names() for key in problem_class(name).Settings.model_fields}
@@ -73,6 +72,7 @@ def check(line):
 @pytest.fixture(autouse=True)
 def example_plugins(monkeypatch):
     monkeypatch.setenv(plugins.VARIABLE, "")
+    monkeypatch.setenv("SHOP_KEY", "the key that the manual refers to")
     monkeypatch.syspath_prepend(ROOT)  # so that what the plugins add to the path goes again
     plugins.add(PLUGINS)
 

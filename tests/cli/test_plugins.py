@@ -4,18 +4,21 @@ import csv
 import json
 import sys
 from dataclasses import replace
+from fractions import Fraction
 from importlib import import_module
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
+import torch
 
 import allot
 from allot import plugins
+from allot.envs.interface import Spec
 from allot.problems.checker import Checker
 from allot.problems.registry import make_problem
-from allot.tracking.journal import read_events
+from allot.runs.journal import read_events
 from tests import runs
 from tests.runs import ROOT, TINY, same_weights
 
@@ -168,3 +171,28 @@ def test_a_kernel_that_cannot_be_compiled_gets_a_message_before_any_run(name, mi
     with pytest.raises(allot.UserError, match=f"cannot compile env={name}.*{message}"):
         allot.train(plugins="mine", env=name)
     assert not Path("runs").exists()
+
+
+def test_numpy_numbers_in_a_spec_or_a_rule_give_a_policy_that_loads(monkeypatch, quick_runs):
+    kind = import_module("bin_packing").BinPacking
+    monkeypatch.setattr("allot.extend.Spec", lambda **sizes: Spec(**{key: np.int64(n) for key, n in sizes.items()}))
+    monkeypatch.setattr(kind, "rules", (replace(kind.careful_fit, grid=np.array([[1], [2]])),))
+    runs.allot(f"train {TINY['ppo']} env=bin_packing env.level=short steps=64 run_dir=run")
+    assert torch.load("run/policy.pt")["spec"]["slots"] == allot.load("run").network.spec.slots == 101
+
+
+def test_what_could_not_be_loaded_again_is_refused_before_training_and_by_the_checker(monkeypatch):
+    monkeypatch.setattr("bin_packing.BinPacking.feature_version", Fraction(1))
+    with pytest.raises(allot.UserError, match="could not be loaded again.*Fraction"):
+        allot.train(env="bin_packing")
+    with pytest.raises(allot.UserError, match="could not be loaded again.*Fraction"):
+        allot.check({"env.levels": SHORT}, env="bin_packing", instances=1, python_seconds=0.01)
+    assert not list(Path().iterdir())
+
+
+def test_a_users_problem_is_not_scored_on_rows_that_it_has_seen(quick_runs):
+    rows = [",".join(map(str, row)) for row in np.random.default_rng(0).integers(10, 60, (30, 6))]
+    Path("items.csv").write_text("\n".join(rows[:20]))
+    runs.allot(f"train {TINY['ppo']} env=bin_packing env.data=items.csv steps=64 run_dir=run")
+    Path("shuffled.csv").write_text("\r\n".join(rows[::-1]))
+    assert allot.evaluate("run", {"env.data": "shuffled.csv", "tracking.enabled": False}).instances == 4 + 10

@@ -7,8 +7,8 @@ import torch
 
 from allot.errors import UserError
 from allot.problems.registry import problem_names
+from allot.runs.provenance import as_params
 from allot.settings import CONF
-from allot.tracking.provenance import flattened
 from tests.runs import TINY, config_of, learner_of, trained
 
 PHASES = "curriculum.phases.warmup.steps=0.3 curriculum.phases.warmup.gate=0.01 curriculum.gate_episodes=99"
@@ -46,10 +46,12 @@ CHOSEN = {
 LEARNING_KEYS = ("agent.", "network.", "curriculum.gate", "env.level", "env.rewards", "env.slots", "env.every_tick")
 # These cannot show here: no policy errs, and `hard` is not trained on.
 ELSEWHERE = ("agent._target_", "env.rewards.invalid", "env.levels.hard")
+# These need another network or problem. Any other refusal is a fault.
+REFUSED = {("dqn", "agent.repeat"), ("dqn", "agent.sequence"), ("dqn", "agent.burn_in"), ("ppo", "network.conv")}
 
 
 def changes(agent):
-    for key, text in flattened(config_of(BASE[agent])).items():
+    for key, text in as_params(config_of(BASE[agent])).items():
         if key.startswith(LEARNING_KEYS if agent == "ppo" else "agent.") and not key.startswith(ELSEWHERE):
             if key in CHOSEN or text in ("True", "False"):
                 yield agent, f"{key}={CHOSEN.get(key, text == 'False')}"
@@ -64,12 +66,11 @@ def weights(overrides):
 
 @pytest.mark.parametrize(("agent", "change"), [case for agent in TINY for case in changes(agent)])
 def test_a_setting_takes_effect_or_is_refused(agent, change):
-    try:
-        changed = weights(f"{BASE[agent]} {change}")
-    except UserError as error:
-        assert change.partition("=")[0].split(".")[1] in str(error)
+    if (agent, key := change.partition("=")[0]) in REFUSED:
+        with pytest.raises(UserError, match=key.split(".")[1]):
+            weights(f"{BASE[agent]} {change}")
     else:
-        assert not torch.equal(changed, weights(BASE[agent]))
+        assert not torch.equal(weights(f"{BASE[agent]} {change}"), weights(BASE[agent]))
 
 
 @pytest.mark.parametrize("experiment", sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))

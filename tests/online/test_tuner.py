@@ -18,7 +18,7 @@ from allot.agents.optimiser import Optimiser
 from allot.errors import UserError
 from allot.online import Knob, Tuner, reporting
 from allot.problems.autotune.state import SIGNALS
-from allot.tracking.journal import read_events
+from allot.runs.journal import read_events
 from benchmarks.trials import policy_that_prefers, trial
 from tests.runs import ROOT, learner_of
 

@@ -16,13 +16,13 @@ from rich.console import Console
 
 from allot.evaluation.results import Results
 from allot.evaluation.statistics import Difference
-from allot.evaluation.tables import Strong, TextTable, losses_table, measures_tables
-from allot.evaluation.terminal import print_results, print_table
-from allot.problems.problem import Metric
+from allot.metric import Metric
 from allot.problems.source import Sample
 from allot.reports.curves import validation_curve
 from allot.reports.forest import forest
-from allot.reports.history import History
+from allot.reports.tables import Strong, TextTable, losses_table, measures_tables
+from allot.reports.terminal import print_results, print_table
+from allot.runs.history import History
 from tests.runs import TINY, allot
 
 HOSTILE = "a_b<img src=x id=hostile><script>alert(1)</script>$\\frac{$" + "W" * 80
@@ -128,5 +128,5 @@ def test_a_history_leaves_the_wait_for_a_resume_out_of_its_seconds(tmp_path):
     Path(tmp_path, "tracking.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
     history = History.read(tmp_path)
     assert history.seconds_at(np.array([100, 200, 250])).tolist() == [10, 12, 13]
-    assert (history.metric, history.status, history.phases[1]) == ("wait", None, ("b", 100, 250))
+    assert (history.metric, history.status, history.phases[1]) == ("wait", "RUNNING", ("b", 100, 250))
     assert b"phase $\\frac{$" in validation_curve(history, WAIT, "fifo", 250)  # as a formula, it would not parse

@@ -10,9 +10,9 @@ import allot as api
 from allot.errors import UserError
 from allot.evaluation.seeds import interquartile_mean, probability_of_improvement, typical_score
 from allot.reports.comparison import compare_runs
-from allot.reports.finished import FinishedRun
-from allot.tracking.journal import Journal
-from tests.runs import allot
+from allot.runs.history import History
+from allot.runs.record import RunRecord
+from tests.runs import allot, files_in
 
 pytestmark = pytest.mark.usefixtures("in_tmp", "quick_runs")
 
@@ -21,21 +21,28 @@ def written_run(name, test, validation=0.0, *, rule=(1, 2), higher=True, status=
     """A run folder with only what a comparison reads."""
     folder, agent = Path("runs", name), settings.pop("chosen", "ppo")
     folder.mkdir(parents=True)
-    config = {"seed": 0, "steps": 100, "env": {"name": "toy"}, "data_hash": None, "overrides": []} | settings
+    config = {
+        "format_version": 2,
+        "seed": 0,
+        "steps": 100,
+        "env": {"name": "toy"},
+        "data_hash": None,
+        "overrides": [],
+    } | settings
     (folder / "config.yaml").write_text(yaml.safe_dump(config | {"choices": {"agent": agent}}))
     results = {"metric": "return", "higher_is_better": higher, "is_share": False, "best_rule": "edf"}
     results |= {"scores": {"policy": test, "edf": sum(rule) / 2}, "per_instance": {"policy": [test] * 2, "edf": rule}}
     (folder / "results.json").write_text(json.dumps(results))
-    journal, steps = Journal(folder), config["steps"]
+    steps = config["steps"]
+    history = History(status=status, metric="return", policy_step=steps // 2)
     for step, score in ((steps // 2, validation), (steps, -99)):
-        journal.metrics({"validation/return": score, "validation/best_rule": 1, "speed/steps_per_second": 10}, step)
-    journal.tags({"policy_step": steps // 2})
-    journal.close(status, 0)
+        history.add({"validation/return": score, "validation/best_rule": 1, "speed/steps_per_second": 10}, step)
+    (folder / "history.json").write_bytes(history.as_json())
     return folder
 
 
 def compared(*folders):
-    return compare_runs([FinishedRun.read(folder) for folder in folders])
+    return compare_runs([RunRecord.read(folder) for folder in folders])
 
 
 def test_statistics_on_paper():
@@ -82,7 +89,7 @@ def test_the_files_keep_users_text_as_text(capsys):
     assert "have not finished: killed" in capsys.readouterr().out
     page, latex = Path("out/comparison.html").read_text(), Path("out/comparison.tex").read_text()
     assert "<script" not in page and "&lt;script&gt;" in page and page.count('src="data:image/svg') == 3
-    assert r"\$\textbackslash{}input\{x\}\_50\%\& & 2 & 1.00 & 0.50 & 0.00 to 1.00" in latex
+    assert r"\$\textbackslash input\{x\}\_50\%\& & 2 & 1.00 & 0.50 & 0.00 to 1.00" in latex
     rows = list(csv.DictReader(Path("out/per_seed.csv").read_text().splitlines()))
     assert [(row["setting.agent.name"], row["test"]) for row in rows[1:3]] == [(f"'{odd}", "1.0"), ("plain", "5.0")]
     figures = sorted(Path("out/figures").iterdir())
@@ -101,3 +108,24 @@ def test_what_cannot_be_compared_is_named():
         with pytest.raises(UserError, match=message):
             api.compare(runs, out="out")
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("name", ["results.json", "config.yaml", "history.json"])
+def test_one_damaged_run_is_named_and_the_others_are_compared(name, capsys):
+    written_run("whole", 1)
+    (written_run("broken", 2, seed=1) / name).write_text("{")
+    (comparison,) = api.compare("runs", out="out")
+    assert [run.name for run in comparison.groups[0].runs] == ["whole"] and "broken" in capsys.readouterr().out
+
+
+def test_a_comparison_replaces_only_its_own_files():
+    written_run("run", 1)
+    for _ in range(2):
+        api.compare("runs", out="out")
+    for name in ("per_seed.csv", "figures/toy_return_test_scores.pdf"):
+        (mine := Path("mine", name)).parent.mkdir(exist_ok=True)
+        mine.write_text("mine")
+        with pytest.raises(UserError, match=f"{name} exists"):
+            api.compare("runs", out="mine")
+        assert files_in("mine") == {mine: b"mine"}
+        mine.unlink()

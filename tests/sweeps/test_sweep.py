@@ -8,17 +8,18 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from joblib.externals.loky import get_reusable_executor
 
 import allot as api
-from allot.cli import sweep_job
-from allot.cli.config import CommandLine
+from allot.cli.command_line import CommandLine
 from allot.cli.main import main
-from allot.cli.sweep_plan import one_job, plan_sweep
+from allot.cli.sweep import one_job, plan_sweep, share_of_cores
 from allot.errors import Interrupted, UserError
-from allot.reports.finished import FinishedRun
-from allot.tracking.outcomes import read_outcomes
-from allot.tracking.provenance import flattened
-from allot.tracking.store import PARENT_TAG, open_client
+from allot.runs.folder import RunFolder
+from allot.runs.journal import read_start
+from allot.runs.mlflow_store import PARENT_TAG, open_client
+from allot.runs.outcomes import read_outcomes
+from allot.runs.provenance import as_params
+from allot.runs.record import RunRecord
 from allot.training.learner import Learner
-from tests.runs import ROOT, SMALL, TINY, allot, learner_of, same_weights
+from tests.runs import ROOT, SMALL, TINY, allot, files_in, learner_of, same_weights, signal_once
 
 pytestmark = pytest.mark.usefixtures("in_tmp", "quick_runs")
 PPO = f"{TINY['ppo']} steps=256 validate_every=128"
@@ -31,24 +32,12 @@ def quick_jobs(monkeypatch):
     monkeypatch.setattr("allot.evaluation.rules._best_parameters", lambda problem, rule: rule.grid[0])
     monkeypatch.setattr("gc.collect", lambda: 0)
     monkeypatch.setattr("hydra.plugins.sweeper.Sweeper.validate_batch_is_legal", lambda *_: None)
-    monkeypatch.setattr("allot.training.run.write_report", lambda *_, **__: None)
     monkeypatch.setattr("allot.reports.comparison_report.draw_figures", lambda _: {})
 
 
 def only_sweep():
     (folder,) = Path("runs").iterdir()
     return folder
-
-
-def signal_once(monkeypatch, number, seed, step):
-    iterate, pending = Learner.iterate, [number]
-
-    def iterate_and_signal(learner):
-        if pending and (learner.settings.seed, learner.step) == (seed, step):
-            signal.raise_signal(pending.pop())
-        return iterate(learner)
-
-    monkeypatch.setattr(Learner, "iterate", iterate_and_signal)
 
 
 def test_four_jobs_on_a_new_store_are_children_of_one_run_though_one_fails(quick_jobs):
@@ -107,13 +96,54 @@ def test_joblibs_workers_find_plugins(quick_jobs, monkeypatch):
     assert "Training ZLossPPO" in (only_sweep() / outcome.folder / "train.log").read_text()
 
 
+def test_jobs_that_hydra_moves_into_the_sweeps_folder_are_found_and_find_their_data(quick_jobs):
+    Path("log.csv").write_text("submit,duration\n" + "".join(f"{9 * row},{50 + row % 7}\n" for row in range(100)))
+    launcher = "hydra/launcher=joblib hydra.launcher.n_jobs=1 hydra.job.chdir=true"
+    allot(f"train -m {PPO} env.data=log.csv env.episode_jobs=5 seed=0,1 {launcher}")
+    assert [outcome.status for outcome in read_outcomes(only_sweep())] == ["finished"] * 2
+    assert len((only_sweep() / "per_seed.csv").read_text().splitlines()) == 3 and not (only_sweep() / "runs").exists()
+    assert {read_start(job)["home"] for job in only_sweep().glob("*seed*/")} == {str(Path.cwd())}
+
+
+def test_a_job_leaves_a_run_alone_in_which_another_process_trains(quick_jobs, monkeypatch):
+    line = f"train -m {PPO} seed=0"
+    signal_once(monkeypatch, signal.SIGTERM, seed=0, step=64)
+    with pytest.raises(Interrupted):
+        allot(line)
+    (job,) = only_sweep().glob("*seed*/")
+    before = files_in(job)
+    with RunFolder(job).locked(), pytest.raises(UserError, match="still running"):
+        allot(line)
+    assert files_in(job) == before
+
+
+def test_a_sweep_finds_jobs_of_format_1_under_their_own_names(quick_jobs):
+    line = f"train -m {PPO} seed=0"
+    allot(line)
+    (job,) = only_sweep().glob("*seed*/")
+    config = yaml.safe_load((job / "config.yaml").read_text())
+    del config["checksum"], config["run_id"]
+    (job / "config.yaml").write_text(yaml.safe_dump(config | {"format_version": 1}, sort_keys=False))
+    for name in ("history.json", ".allot-files"):
+        (job / name).unlink()
+    job.rename(job.with_name("scheduling_ppo_seed0_00000000"))
+    allot(line)
+    assert [outcome.status for outcome in read_outcomes(only_sweep())] == ["finished before"]
+
+
+def test_a_job_runs_where_there_is_no_sigusr2(quick_jobs, monkeypatch):
+    monkeypatch.delattr(signal, "SIGUSR2")
+    allot(f"train -m {PPO} seed=0")
+    assert [outcome.status for outcome in read_outcomes(only_sweep())] == ["finished"]
+
+
 @pytest.mark.parametrize(
     ("launcher", "threads"),
-    [({"n_jobs": 4}, 2), ({"n_jobs": 3}, 2), ({"n_jobs": 16}, 1), ({"cpus_per_task": 3}, 3), ({}, 4)],
+    [({"n_jobs": 4}, 2), ({"n_jobs": 3}, 2), ({"n_jobs": 16}, 1), ({"cpus_per_task": 3}, 3), ({}, None)],
 )
 def test_jobs_share_the_cores_out(launcher, threads, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
-    assert sweep_job.share_of_threads(4, launcher) == threads
+    assert share_of_cores(launcher) == threads
 
 
 def test_a_job_saves_before_it_is_requeued_and_then_goes_on(quick_jobs, monkeypatch, capsys):
@@ -138,7 +168,7 @@ def test_a_search_seeks_the_best_validation_score_and_repeats_no_trial(quick_job
     allot(f"{line} hydra.sweeper.n_trials=2")
     outcomes = read_outcomes(only_sweep())
     assert [outcome.status for outcome in outcomes] == ["finished before", "finished"]
-    runs = [FinishedRun.read(only_sweep() / outcome.folder) for outcome in outcomes]
+    runs = [RunRecord.read(only_sweep() / outcome.folder) for outcome in outcomes]
     assert len({run.settings["agent.learning_rate"] for run in runs}) == 2
     assert {run.settings["agent.clip"] for run in runs} == {"0.3"}
     best = yaml.safe_load((only_sweep() / "optimization_results.yaml").read_text())["best_value"]
@@ -151,13 +181,29 @@ def test_a_ready_space_holds_only_what_its_agent_allows(agent):
     overrides = OverridesParser.create().parse_overrides([f"{key}={values}" for key, values in space.items()])
     for end in (0, -1):
         typed = one_job(overrides, end)
-        settings = flattened(learner_of(f"{TINY[agent]} {' '.join(typed)}").agent.settings.model_dump(), "agent.")
+        settings = as_params({"agent": learner_of(f"{TINY[agent]} {' '.join(typed)}").agent.settings.model_dump()})
         assert [f"{key}={settings[key]}" for key in space] == typed
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "choice"),
+    [
+        ("search_space/mine.yaml", "env.rewards.missed: interval(-9, 0)", "agent=mine"),
+        ("experiment/mine.yaml", "# @package hydra.sweeper\nparams:\n  env.level: easy,hard", "experiment=mine"),
+    ],
+)
+def test_a_plugins_search_cannot_change_what_is_scored(file, content, choice, monkeypatch):
+    monkeypatch.setenv("ALLOT_PLUGINS", "")  # so that it is put back
+    for name, text in {"agent/mine.yaml": "defaults: [ppo]", file: content}.items():
+        Path("plugin", name).parent.mkdir(parents=True)
+        Path("plugin", name).write_text(text)
+    with pytest.raises(UserError, match="changes what is scored"):
+        allot(f"train -m plugins=plugin {choice} hydra/sweeper=optuna")
 
 
 def test_the_slurm_launcher_requeues_and_is_checked_without_a_gpu():
     words = ["-m", *PPO.split(), "hardware=gpu", "hydra/launcher=slurm"]
-    launcher = plan_sweep(CommandLine.parse("train", words)).line.compose()[1].launcher
+    launcher = plan_sweep(CommandLine.parse("train", words))[0].compose().hydra.launcher
     assert launcher._target_.endswith("SlurmLauncher") and launcher.max_num_timeout > 0
 
 
@@ -171,6 +217,10 @@ def test_the_slurm_launcher_requeues_and_is_checked_without_a_gpu():
         ("-m agent.discount=interval(0,1)", "add hydra/sweeper=optuna"),
         ("-m seed=0,1 hydra/sweeper=optuna", "luckiest seed"),
         ("-m hydra/sweeper=optuna hydra.sweeper.direction=minimize", "Leave out hydra.sweeper.direction"),
+        ("-m env.level=easy,hard hydra/sweeper=optuna", "env.level changes what is scored.*may search env.slots"),
+        ("-m env.rewards.missed=interval(-9,0) hydra/sweeper=optuna", "env.rewards.missed changes what is scored"),
+        ("-m env=ordering,strategy hydra/sweeper=optuna", "env changes what is scored"),
+        ("-m experiment=acrobot,cartpole hydra/sweeper=optuna", "experiment changes what is scored"),
         ("-m hydra/launcher=jobib", "Did you mean joblib"),
         ("-m hydra/launcher=joblib hydra.launcher.n_jobs=0", "n_jobs=0"),
         ("-m hydra/launcher=basic,joblib", "Give it one value"),

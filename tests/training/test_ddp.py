@@ -6,21 +6,21 @@ import pytest
 import torch
 
 from allot.errors import UserError
-from allot.training.folder import RunFolder
+from allot.runs.folder import RunFolder
 from tests.runs import TINY, allot, same_weights
 
 DDP = f"train {TINY['ppo']} hardware=ddp network.normalise=true"
 
 
 def test_two_processes_learn_one_policy_and_resume_exactly(in_tmp, quick_runs, monkeypatch):
-    def save_and_copy_at_half_time(folder, content, save=RunFolder.save_state):
+    def save_and_copy_at_half_time(folder, content, save=RunFolder.save_checkpoint):
         save(folder, content)
         if content["learner"]["step"] == 1024:
             shutil.copytree(folder.path, "halves")
 
-    monkeypatch.setattr(RunFolder, "save_state", save_and_copy_at_half_time)
+    monkeypatch.setattr(RunFolder, "save_checkpoint", save_and_copy_at_half_time)
     allot(f"{DDP} run_dir=whole")
-    leader = RunFolder(Path("whole")).load_state()["learner"]
+    leader = torch.load("whole/checkpoints/resume.pt")["learner"]
     (follower,) = leader["other_ranks"]
     torch.testing.assert_close(leader["agent"]["network"], follower["agent"]["network"], atol=0, rtol=0)
     assert leader["curriculum"] == follower["curriculum"] and leader["step"] == follower["step"] == 2048

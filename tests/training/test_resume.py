@@ -13,10 +13,10 @@ import yaml
 from allot.agents.experience import pick
 from allot.errors import UserError
 from allot.evaluation.playing import play
+from allot.metric import Metric
 from allot.networks.policy import Policy
-from allot.problems.problem import Metric
-from allot.tracking.journal import read_events
-from allot.training.folder import RunFolder
+from allot.runs.folder import RunFolder, new_folder
+from allot.runs.journal import read_events
 from tests.runs import ROOT, TINY, allot, learner_of, same_weights, start_allot, trained
 
 pytestmark = pytest.mark.usefixtures("in_tmp", "quick_runs")
@@ -141,9 +141,9 @@ def test_changed_data_is_refused():
 
 def test_a_run_folder_cannot_choose_code_to_run():
     allot(f"train {TINY['ppo']} run_dir=run steps=64")
-    config = yaml.safe_load(Path("run/config.yaml").read_text())
+    config = RunFolder(Path("run")).load_config()
     for change in ({"agent": config["agent"] | {"_target_": "this.s"}}, {"env": {"name": "gym", "id": "this:X-v0"}}):
-        Path("run/config.yaml").write_text(yaml.safe_dump(config | change))
+        RunFolder(Path("run")).save_config(config | change)
         with pytest.raises(UserError, match="If you trust it"):
             allot("train resume=run")
 
@@ -173,8 +173,8 @@ def test_a_new_run_never_takes_an_old_ones_folder():
     allot(f"train {TINY['ppo']} run_dir=run steps=64")
     with pytest.raises(UserError, match="resume=run"):
         allot(f"train {TINY['ppo']} run_dir=run")
-    assert RunFolder.create(Path("run"), exact=False).path == Path("run-2")
-    with RunFolder(Path("run")), pytest.raises(UserError, match="still training"):
+    assert new_folder("same") != new_folder("same")
+    with RunFolder(Path("run")).locked(), pytest.raises(UserError, match="still running"):
         allot("train resume=run")
 
 
@@ -198,15 +198,16 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint():
     )
     with pytest.raises(UserError, match="step 200: the reward is not finite"):
         allot(f"train {settings} run_dir=run")
-    assert RunFolder(Path("run")).load_state()["learner"]["step"] == 200
+    assert torch.load("run/checkpoints/resume.pt")["learner"]["step"] == 200
     assert read_events(Path("run"))[0][-1]["status"] == "FAILED"
 
 
 def test_the_newest_checkpoints_are_the_ones_kept():
-    folder, policy = RunFolder.create(Path("run"), exact=True), learner_of(TINY["ppo"]).policy()
-    for policy.step in range(25_000, 200_001, 25_000):
-        folder.save_step(policy, keep=3)
-    assert {path.name for path in folder.checkpoints.iterdir()} == {f"step_{step}000.pt" for step in (150, 175, 200)}
+    folder = RunFolder(Path("run"))
+    for step in range(25_000, 200_001, 25_000):
+        folder.save_step(b"a policy", step, keep=3)
+    kept = {path.name for path in Path("run/checkpoints").iterdir()}
+    assert kept == {f"step_{step}000.pt" for step in (150, 175, 200)}
 
 
 @pytest.mark.parametrize("higher_is_better", [True, False])
@@ -226,6 +227,6 @@ def test_runs_stored_in_every_format_still_open(stored):
     expected = yaml.safe_load(Path("run/results.json").read_text())["scores"]
     allot("evaluate policy=run out=again")
     assert yaml.safe_load(Path("again/results.json").read_text())["scores"] == pytest.approx(expected)
-    step = RunFolder(Path("run")).load_state()["learner"]["step"]
+    step = torch.load("run/checkpoints/resume.pt")["learner"]["step"]
     allot(f"train resume=run steps={2 * step}")
     assert Policy.load(f"run/{FINAL}").step >= 2 * step

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from allot.errors import UserError
-from allot.tracking.journal import JOURNAL, Journal, read_events
-from allot.tracking.store import open_client
+from allot.runs.journal import Journal, read_events
+from allot.runs.mlflow_store import open_client
+from allot.runs.names import JOURNAL
 from tests.runs import TINY, allot
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -27,7 +28,7 @@ def test_mlflow_gets_the_whole_run_and_a_resume_continues_it():
     allot(f"train {TINY['ppo']} env.data=log.csv env.episode_jobs=5 run_dir=run tracking.enabled=true")
     allot("train resume=run steps=3072 tracking.enabled=true")
     client, (run,) = runs_here()
-    assert run.info.status == "FINISHED" and run.info.artifact_uri.startswith(str(Path.cwd() / "mlruns"))
+    assert run.info.status == "FINISHED" and run.info.artifact_uri.startswith((Path.cwd() / "mlruns").as_uri())
     assert (run.data.params["agent.envs"], run.data.params["steps"], run.data.tags["resumed.steps"]) == (
         "8",
         "2048",
@@ -43,7 +44,7 @@ def test_mlflow_gets_the_whole_run_and_a_resume_continues_it():
     files = {item.path for folder in (None, "checkpoints") for item in client.list_artifacts(run.info.run_id, folder)}
     checkpoints = {f"checkpoints/{name}.pt" for name in ("best", "final", "step_2048", "step_2560", "step_3072")}
     outputs = {"policy.pt", "results.json", "report.html", "picture.png"}
-    assert files == {"config.yaml", "tracking.jsonl", *outputs, "checkpoints", *checkpoints}
+    assert files == {"config.yaml", "history.json", "tracking.jsonl", *outputs, "checkpoints", *checkpoints}
 
     allot(f"evaluate policy=runs:/{run.info.run_id} out=again")
     assert json.loads(Path("again/results.json").read_text()) == json.loads(Path("run/results.json").read_text())
@@ -58,8 +59,8 @@ def test_four_jobs_on_a_new_store_of_which_one_fails():
         journals.append(journal := Journal(Path(str(job))))
         journal.start("sweep", f"job{job}", Path.cwd(), {"seed": str(job)}, {})
         journal.metrics({"odd@name[0]": job}, step=1)
-        journal.start_uploading()
-    assert all(journal.close("FAILED" if job == 2 else "FINISHED", 120) for job, journal in enumerate(journals))
+        journal.start_uploading(patience=120)
+    assert all(journal.close("FAILED" if job == 2 else "FINISHED") for job, journal in enumerate(journals))
     statuses = {run.data.metrics["odd_name_0_"]: run.info.status for run in runs_here()[1]}
     assert statuses == {0: "FINISHED", 1: "FINISHED", 2: "FAILED", 3: "FINISHED"}
 
@@ -78,13 +79,13 @@ def test_a_stalling_server_holds_nothing_up_and_loses_nothing(monkeypatch, capsy
         Path("journal").mkdir()
         journal = Journal(Path("journal"))
         journal.start("stalled", "run", Path.cwd(), {}, {})
-        journal.start_uploading()
+        journal.start_uploading(patience=0.1)
         assert called.wait(60)
         started = time.process_time(), time.monotonic()
         for step in range(200):  # all that a run logs
             journal.metrics({f"metric{index}": step for index in range(20)}, step)
         assert time.process_time() - started[0] < 0.1 and time.monotonic() - started[1] < 2
-        assert not journal.close("FINISHED", patience=0.1)
+        assert not journal.close("FINISHED")
 
         allot(f"train {TINY['ppo']} run_dir=run tracking.enabled=true tracking.patience_seconds=0.1")
         released.set()
@@ -104,8 +105,8 @@ def test_half_a_line_from_a_kill_is_dropped_and_steps_are_not_logged_twice():
     with Path(JOURNAL).open("a") as file:
         file.write('{"time": 1, "metr')
     resumed = Journal(Path())
-    for step in (10, 20):
-        resumed.metrics({"loss": 2}, step)
+    resumed.metrics({"loss": 1}, 10)
+    resumed.metrics({"loss": 2}, 20)
     assert [(event["step"], event["metrics"]) for event in read_events(Path())[0][1:]] == [
         (10, {"loss": 1}),
         (20, {"loss": 2}),

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numba import njit
 
+from allot.compiling import compiled
 from allot.envs.interface import Observation, Outcome, Spec
 from allot.errors import NotFiniteError, UserError
 from allot.networks.packing import Packed, legal_rows
@@ -105,13 +106,13 @@ def pick(array: np.ndarray, cells: np.ndarray) -> np.ndarray:
     return array.reshape(array.shape[0] * array.shape[1], *array.shape[2:]).take(cells, axis=0)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _write_ring(ring: np.ndarray, start: int, rows: np.ndarray) -> None:
     for index in range(len(rows)):
         _copy(rows[index], ring[(start + index) % len(ring)])
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _regrown(ring: np.ndarray, size: int, start: int, stop: int) -> np.ndarray:
     grown = np.zeros((size, ring.shape[1]), ring.dtype)
     for row in range(start, stop):
@@ -119,7 +120,7 @@ def _regrown(ring: np.ndarray, size: int, start: int, stop: int) -> np.ndarray:
     return grown
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _gather_rows(ring: np.ndarray, row_offsets: np.ndarray, cells: np.ndarray) -> np.ndarray:
     bounds = row_offsets.ravel()
     starts = cells + cells // (row_offsets.shape[1] - 1)  # each step has one more offset than lanes

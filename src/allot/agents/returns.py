@@ -5,10 +5,11 @@ observation of an episode that was cut short, and a return that reaches it boots
 """
 
 import numpy as np
-from numba import njit
+
+from allot.compiling import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def n_step_returns(
     reward: np.ndarray,
     terminated: np.ndarray,
@@ -38,7 +39,7 @@ def n_step_returns(
     return returns, weights, steps
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def generalised_advantages(
     reward: np.ndarray, value: np.ndarray, terminated: np.ndarray, closing: np.ndarray, discount: float, trace: float
 ) -> np.ndarray:

@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from allot.compiling import compiled
 
 NO_LEGAL_ACTION = -1
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def sample_actions(
     scores: np.ndarray, mask: np.ndarray, temperature: float, epsilon: float, draws: np.ndarray
 ) -> np.ndarray:

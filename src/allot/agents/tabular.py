@@ -1,13 +1,13 @@
 """Tabular Q-learning, masked and batched."""
 
 import numpy as np
-from numba import njit
 from pydantic import Field
 
 from allot.agents.agent import Agent, AgentSettings
 from allot.agents.experience import pick
 from allot.agents.sampling import sample_actions
 from allot.agents.schedule import Chance
+from allot.compiling import compiled
 from allot.errors import UserError
 from allot.networks.network import Scorer
 from allot.networks.table import QTable
@@ -47,7 +47,7 @@ class Tabular(Agent):
         return {"td_error": error, "states_seen": seen, "epsilon": self.settings.epsilon.at(progress)}
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def q_learning(
     q: np.ndarray,
     keys: np.ndarray,

@@ -13,7 +13,7 @@ from allot.settings import CONF, nearest
 
 
 class Command(NamedTuple):
-    """Its keys are in `conf/NAME.yaml`, and `allot.cli.NAME.main` takes them."""
+    """Its keys are in `conf/NAME.yaml`, and `commands.NAME` takes them."""
 
     summary: str
     examples: tuple[str, ...]
@@ -125,7 +125,7 @@ def _known_keys(command: str) -> list[str]:
 
 def _dotted_keys(config: Any, prefix: str = "") -> Iterator[str]:
     for key, value in config.items() if isinstance(config, dict) else ():
-        if key != "defaults":
+        if key not in ("defaults", "_target_"):
             yield f"{prefix}{key}"
             yield from _dotted_keys(value, f"{prefix}{key}.")
 

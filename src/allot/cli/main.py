@@ -5,11 +5,12 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 from allot.cli.help import COMMANDS, check_flags, help_for, overview
 from allot.errors import Interrupted, UserError
 from allot.problems.registration import add_plugins
+from allot.runs.files import disk_faults_explained
+from allot.secrets import Redacting
 from allot.settings import nearest
 
 HELP = {"-h", "--help"}
@@ -20,8 +21,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Imports make a million objects that live to the end. Sifting them for garbage would take over a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.stderr = sys.stderr if isinstance(sys.stderr, Redacting) else Redacting(sys.stderr)
     try:
-        run(command, overrides)
+        with disk_faults_explained():
+            run(command, overrides)
     except UserError as error:
         sys.exit(f"allot: {error}")
     except Interrupted as interruption:
@@ -45,6 +48,6 @@ def run(command: str, arguments: Sequence[str]) -> None:
         check_flags(arguments, command)
         # Idle torch threads spin for long by default, and two runs on the same cores then all but stop each other.
         os.environ.setdefault("GOMP_SPINCOUNT", "10000")
-        from allot.cli.config import launch  # help does not wait for Hydra
+        from allot.cli.launch import launch  # help does not wait for Hydra
 
-        launch(command, arguments, lambda config: import_module(f"allot.cli.{command}").main(config))
+        launch(command, arguments)

@@ -1,75 +1,47 @@
-"""`allot train -m`: one folder and one parent run round the jobs that Hydra launches, and a comparison at the end."""
+"""`allot train -m`: what the command line asks for, checked before anything is created, and its jobs under Hydra."""
 
-import multiprocessing
-import os
-import shlex
-import signal
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from filelock import FileLock, Timeout
+import joblib
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, IntervalSweep, Override
+from omegaconf import DictConfig
 
-from allot.cli.compare import report_on
-from allot.cli.config import CommandLine
-from allot.cli.sweep_job import run_job
-from allot.cli.sweep_plan import SweepPlan, plan_sweep
-from allot.errors import Interrupted, UserError
-from allot.evaluation.terminal import make_console
-from allot.tracking.journal import Journal
-from allot.tracking.outcomes import OUTCOMES, Outcome, forget_outcomes, is_sweep, read_outcomes
-from allot.training.tracking import close_journal, open_journal
+from allot import plugins
+from allot.cli.command_line import CommandLine, Composed, explained, quoted
+from allot.cli.commands import run_config
+from allot.cli.sweep_search import search_overrides
+from allot.errors import UserError
+from allot.runs.outcomes import Outcome
+from allot.runs.tracking import TrackingSettings
+from allot.settings import key_of
+from allot.workflows.learner import TrainSettings, build_learner
+from allot.workflows.sweep import GO_ON, SweepSettings, sweep
+from allot.workflows.sweep_job import Job, digest, run_job
 
-SECONDS_TO_SAVE = 20  # how long an interrupted sweep waits for its workers
-GO_ON = "The same command again finishes what is missing."
-
-
-def sweep(line: CommandLine) -> None:
-    plan, console = plan_sweep(line), make_console()
-    with _claimed(plan.folder):
-        journal, status = _open_journal(plan, line), "FAILED"
-        console.print(f"The sweep is in {plan.folder}")
-        try:
-            with _stopping_workers(plan.folder):
-                breakdown = _launch(plan)
-            _conclude(plan, journal, breakdown)
-            status = "FINISHED"
-        except (Interrupted, KeyboardInterrupt):
-            status = "KILLED"
-            console.print(f"The sweep was stopped. {GO_ON}")
-            raise
-        finally:
-            close_journal(journal, status, plan.tracking, console)
+MOST_JOBS = 10_000
+EXTRAS = {"optuna": "optuna", "slurm": "submitit", "submitit_slurm": "submitit", "submitit_local": "submitit"}
+# A sweep stays the same sweep when these change.
+INCIDENTAL = ("hydra.", "hydra/launcher", "run_dir", "tracking.enabled", "tracking.patience_seconds")
 
 
-@contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
-    if not is_sweep(folder) and folder.is_dir() and any(folder.iterdir()):
-        raise UserError(f"run_dir={folder} is in use, and not by a sweep. Choose a new folder.")
-    try:
-        (folder / OUTCOMES).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".sweep.lock").acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"Another process is still running the sweep in {folder}.") from None
-    except OSError as error:
-        raise UserError(f"Could not create the sweep's folder {folder}: {error.strerror}.") from None
-    with lock:
-        forget_outcomes(folder)
-        yield
+def launch_sweep(typed: CommandLine) -> None:
+    line, settings = plan_sweep(typed)
+    sweep(settings, partial(_launch, line, tuple(settings.swept)))
 
 
-def _open_journal(plan: SweepPlan, typed: CommandLine) -> Journal:
-    overrides = " ".join(override.removeprefix("++") for override in typed.overrides)
-    return open_journal(plan.folder, plan.swept, {"overrides": overrides}, plan.tracking)
-
-
-def _launch(plan: SweepPlan) -> str | None:
+def _launch(line: CommandLine, swept_keys: Collection[str]) -> str | None:
     """Jobs raise nothing. What is returned went wrong with the launcher: a worker was killed, or Slurm refused."""
-    swept_keys = tuple(plan.swept)
+    home = Path.cwd()
     try:
-        plan.line.run(lambda config: run_job(swept_keys, config))
+        line.run(lambda config: run_job(_job_of(config, swept_keys, home)))
     except UserError as error:  # a config that only some jobs could not compose
         return str(error)
     except (RuntimeError, ValueError) as error:
@@ -77,48 +49,136 @@ def _launch(plan: SweepPlan) -> str | None:
     return None
 
 
-@contextmanager
-def _stopping_workers(folder: Path) -> Iterator[None]:
-    """Joblib kills its workers at Ctrl-C, and leaves them running at SIGTERM. Here they save first."""
+def _job_of(config: DictConfig, swept_keys: Collection[str], home: Path) -> Job:
+    composed = Composed.of(config, HydraConfig.get())
+    hydra, settings = composed.hydra, run_config(composed)
+    if Path.cwd() != home:  # under hydra.job.chdir, the user's paths still start where the command did
+        for group, key in ((settings["env"], "data"), (settings, "start_from")):
+            if group.get(key) and not str(group[key]).startswith("runs:/"):
+                group[key] = str(home / Path(str(group[key])).expanduser())
+    swept = [override for override in composed.overrides if key_of(override) in swept_keys]
+    return Job(
+        config=settings,
+        outcome=Outcome(hydra.job.num, swept, "running"),
+        sweep=Path(hydra.sweep.dir),
+        home=home,
+        most_threads=share_of_cores(hydra.launcher),
+        is_one_of_several="n_jobs" in hydra.launcher,
+    )
 
-    def running() -> set[int]:
-        return {outcome.number for outcome in read_outcomes(folder) if outcome.status == "running"}
 
-    def stop(number: int, frame: object) -> None:
-        jobs, deadline = running(), time.monotonic() + SECONDS_TO_SAVE
-        for worker in (workers := multiprocessing.active_children()):
-            os.kill(worker.pid, signal.SIGINT)  # type: ignore[arg-type]
-        while workers and jobs & running() and time.monotonic() < deadline:
-            time.sleep(0.05)
-        raise Interrupted(number)
+def share_of_cores(launcher: Mapping[str, Any]) -> int | None:
+    if "n_jobs" in launcher:
+        return max(joblib.cpu_count() // joblib.effective_n_jobs(launcher["n_jobs"]), 1)
+    return (launcher["cpus_per_task"] or 1) if "cpus_per_task" in launcher else None
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    earlier = {number: signal.signal(number, stop) for number in numbers}
+
+def plan_sweep(typed: CommandLine) -> tuple[CommandLine, SweepSettings]:
+    """The command line with all that Hydra needs added, and the sweep that it asks for."""
+    line, overrides = typed, _parsed(typed)
+    _check_hydras_own(overrides)
+    first_job = line.replaced(one_job(overrides, 0)).compose()
+    hydra = first_job.hydra
+    _refuse_unknown_choices(line, overrides)
+    if hydra.launcher.get("n_jobs") == 0:
+        raise UserError(
+            "hydra.launcher.n_jobs=0 runs nothing. Give the number of jobs at a time, or -1 for one a core."
+        )
+    if is_search := "n_trials" in hydra.sweeper:
+        line = line.extended(search_overrides(first_job, overrides))
+        overrides = _parsed(line)
+    else:
+        _refuse_endless_grid(overrides)
+    _refuse_shared_mistake(line, overrides)
+
+    swept = {
+        each.key_or_group: str(each.input_line).partition("=")[2] for each in overrides if each.is_sweep_override()
+    }
+    swept |= {key.lstrip("+"): values for key, values in (hydra.sweeper.params or {}).items()}
+    if "run_dir" in swept:
+        raise UserError("run_dir names the folder of the whole sweep. Give one; each job gets a folder inside it.")
+    folder = _folder(first_job, overrides)
+    tracking = TrackingSettings.checked(first_job.values["tracking"], "tracking")
+    shown = tuple(override.removeprefix("++") for override in typed.overrides)
+    line = line.extended([f"hydra.sweep.dir={quoted(str(folder.resolve()))}"])
+    return line, SweepSettings(folder, swept, shown, tracking, is_search)
+
+
+def _folder(first_job: Composed, overrides: Sequence[Override]) -> Path:
+    """Unless the user names it, the same command finds the same folder."""
+    typed = {override.key_or_group: str(override.input_line).removeprefix("++") for override in overrides}
+    identity = sorted(override for key, override in typed.items() if not key.startswith(INCIDENTAL))
+    own_name = first_job.hydra.sweep.dir if "hydra.sweep.dir" in typed else f"runs/sweep_{digest(identity)}"
+    return Path(str(first_job.values["run_dir"] or own_name)).expanduser()
+
+
+def _parsed(line: CommandLine) -> list[Override]:
+    with explained(line.command):
+        return OverridesParser.create().parse_overrides(list(line.overrides))
+
+
+def _values(override: Override) -> list[str]:
+    """Those that a swept key takes, as they would be typed; of an interval, its ends."""
+    value = override.value()
+    if isinstance(value, IntervalSweep):
+        return [str(value.start), str(value.end)]
+    if isinstance(value, Glob):
+        values = value.filter(list(plugins.options(override.key_or_group)))
+    else:
+        values = list(islice(override.sweep_string_iterator(), MOST_JOBS + 1))
+    if not values:
+        raise UserError(f"{str(override.input_line).lstrip('+')} gives no value to run.")
+    return values
+
+
+def one_job(overrides: Sequence[Override], at: int) -> list[str]:
+    return [
+        f"{each.get_key_element()}={_values(each)[at]}" if each.is_sweep_override() else str(each.input_line)
+        for each in overrides
+    ]
+
+
+def _check_hydras_own(overrides: Sequence[Override]) -> None:
+    for override in overrides:
+        if override.is_hydra_override() and override.is_sweep_override():
+            raise UserError(f"{override.key_or_group} is for the whole sweep. Give it one value.")
+        if override.key_or_group in ("hydra/launcher", "hydra/sweeper"):
+            extra = EXTRAS.get(override.get_value_string())
+            if extra and not find_spec(extra):
+                raise UserError(f"{override.input_line} needs an extra. In Allot's folder: pip install '.[{extra}]'")
+
+
+def _refuse_unknown_choices(line: CommandLine, overrides: Sequence[Override]) -> None:
+    for override in overrides:
+        if override.is_sweep_override() and (known := plugins.options(override.key_or_group)):
+            for value in set(_values(override)) - set(known):
+                line.replaced([f"{override.key_or_group}={value}"]).compose()
+
+
+def _refuse_endless_grid(overrides: Sequence[Override]) -> None:
+    for override in overrides:
+        if override.is_interval_sweep():
+            raise UserError(f"{override.key_or_group} is an interval. List its values, or add hydra/sweeper=optuna.")
+    if math.prod(len(_values(each)) for each in overrides if each.is_sweep_override()) > MOST_JOBS:
+        raise UserError(f"A sweep has at most {MOST_JOBS:,} jobs. List fewer values, or add hydra/sweeper=optuna.")
+
+
+def _refuse_shared_mistake(line: CommandLine, overrides: Sequence[Override]) -> None:
+    """The first and the last job differ in every swept value, so a mistake that both have lies in none of those."""
+    mistake = _mistake_in(line.replaced(one_job(overrides, 0)).compose())
+    if mistake and mistake == _mistake_in(line.replaced(one_job(overrides, -1)).compose()):
+        raise UserError(mistake)
+
+
+def _mistake_in(job: Composed) -> str | None:
+    """Building a learner also compiles its simulator, once, before the workers would each do so."""
+    config = run_config(job)
+    if "submitit_folder" in job.hydra.launcher and config["hardware"]["device"] == "gpu":
+        config["hardware"]["device"] = "cpu"  # the GPU is on another machine
     try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-
-def _conclude(plan: SweepPlan, journal: Journal, breakdown: str | None) -> None:
-    outcomes = read_outcomes(plan.folder)
-    finished = [outcome for outcome in outcomes if outcome.merit is not None]
-    journal.tags({"jobs": len(outcomes), "jobs_finished": len(finished)})
-    if finished:
-        report_on([plan.folder / name for name in dict.fromkeys(each.folder for each in outcomes) if name], plan.folder)
-    if finished and plan.is_search:
-        _announce_best(max(finished, key=lambda outcome: outcome.merit or 0), journal)
-    if outcomes and all(outcome.status == "finished before" for outcome in outcomes):
-        print("Every job had finished before. To train them afresh, give a new run_dir=.")
-    failures = [f"{outcome}: {outcome.error}" for outcome in outcomes if outcome.error]
-    if failures:
-        failures.insert(0, f"{len(failures)} of {len(outcomes)} jobs failed.")
-    if failures or breakdown:
-        raise UserError("\n".join(filter(None, [*failures, breakdown])))
-
-
-def _announce_best(best: Outcome, journal: Journal) -> None:
-    journal.tags({"best": " ".join(best.swept), "best_run": best.folder})
-    print(f"\nThe best on validation is {best.folder}, with:\n  {shlex.join(best.swept)}")
-    print("The search flatters that score. Train these settings with other seeds before you rely on them.")
+        build_learner(TrainSettings.checked(config)).envs.close()
+    except UserError as error:
+        return str(error)
+    except Exception:  # a fault in code; the job will record it, with its traceback
+        return None
+    return None

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic, overload, register_jitable
+
+from allot.compiling import compiled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a record array; fields are attributes, compiled or not
@@ -29,7 +31,7 @@ def record(**fields: Any) -> np.dtype:
     return np.dtype((np.record, list(fields.items())), align=True)
 
 
-@njit(cache=True, **OPTIONS)
+@compiled(**OPTIONS)
 def uniform(rng: Rng) -> float:
     """A draw from [0, 1), by SplitMix64."""
     rng[0] += np.uint64(0x9E3779B97F4A7C15)

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from allot import compiling
 from allot.envs.interface import TICKET, Episodes, Mix, Outcome, Spec, Stream
 from allot.envs.simulator import LANE, NO_RULE, Batch, Simulator, lane_of, loops_for
 from allot.runs.tensor_files import restore, snapshot
@@ -168,7 +168,7 @@ def draw_tickets(simulation: Simulation, mix: Mix, count: int, rng: np.random.Ge
     return tickets
 
 
-@njit(cache=True)
+@compiling.compiled()
 def _fill_tickets(
     tickets: np.ndarray, weights: np.ndarray, randomised: float, key_bounds: np.ndarray, draws: np.ndarray
 ) -> None:

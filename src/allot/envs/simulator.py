@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import config, njit, types
+from numba import config, types
 from numba.extending import lower_builtin, type_callable
 
-from allot import plugins
+from allot import compiling, plugins
 from allot.envs.kernels import ILLEGAL, OPTIONS, Rng, kernel, record
 
 NO_RULE = -1
@@ -155,7 +155,7 @@ def loops_for(simulator: Simulator, compiled: bool = True) -> Loops:
     digest = _source_digest(simulator)
     for loop in loops:
         loop.__qualname__ = f"{loop.__name__}_{digest}"
-    return Loops(*(njit(cache=True, nogil=True, **OPTIONS)(loop) for loop in loops))
+    return Loops(*(compiling.compiled(nogil=True, **OPTIONS)(loop) for loop in loops))
 
 
 def _source_digest(simulator: Simulator) -> str:

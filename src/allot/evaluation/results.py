@@ -11,7 +11,7 @@ from allot.envs.interface import EPISODE_ORIGIN
 from allot.evaluation.playing import Planner
 from allot.evaluation.rules import TunedRules
 from allot.evaluation.statistics import Difference, paired_difference
-from allot.problems.problem import Metric
+from allot.metric import Metric
 from allot.problems.protocols import Solved
 from allot.problems.source import Sample
 

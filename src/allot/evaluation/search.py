@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 from pydantic import Field
 
+from allot.compiling import compiled
 from allot.envs.kernels import ILLEGAL
 from allot.errors import UserError
 from allot.evaluation.guides import Guide
@@ -144,7 +145,7 @@ def _padded(moves: np.ndarray, steps: int) -> np.ndarray:
     return np.vstack([moves, np.full((steps - len(moves), moves.shape[1]), ILLEGAL)])
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _choose(
     options: np.ndarray, scores: np.ndarray, detours: Detours, step: int, pull: float, draws: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

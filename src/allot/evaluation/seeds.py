@@ -1,11 +1,12 @@
 """Statistics over the seeds of training, after Agarwal et al., 2021. Seeds lie along the last axis."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import bootstrap, mannwhitneyu, trim_mean
 
 RESAMPLES = 2000
-PERCENTILES = (2.5, 97.5)
 
 
 class Estimate(NamedTuple):
@@ -13,30 +14,34 @@ class Estimate(NamedTuple):
     interval: tuple[float, float] | None  # 95%; one seed gives none
 
 
-def interquartile_mean(scores: np.ndarray) -> np.ndarray:
+def interquartile_mean(scores: np.ndarray, axis: int = -1) -> np.ndarray:
     """The mean without the lowest and the highest quarter, rounded down: of three seeds, all count."""
-    count = scores.shape[-1]
-    return np.sort(scores)[..., count // 4 : count - count // 4].mean(-1)
+    return trim_mean(scores, 0.25, axis=axis)
 
 
-def bootstrap_ends(scores: np.ndarray) -> np.ndarray:
-    """The ends of a percentile interval for the interquartile mean: [..., seeds] -> [2, ...]."""
-    drawn = _resampled(scores.shape[-1], np.random.default_rng(0))
-    return np.percentile(interquartile_mean(scores[..., drawn]), PERCENTILES, axis=-1)
+def bootstrap_ends(statistic: Callable[..., np.ndarray], *samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those of a percentile interval. Each sample is resampled on its own."""
+    found = bootstrap(samples, statistic, n_resamples=RESAMPLES, method="percentile", axis=-1, rng=0)
+    return found.confidence_interval
 
 
 def typical_score(scores: np.ndarray) -> Estimate:
-    low, high = bootstrap_ends(scores).tolist()
-    return Estimate(float(interquartile_mean(scores)), (low, high) if len(scores) > 1 else None)
+    return _estimate(interquartile_mean, scores)
 
 
 def probability_of_improvement(ours: np.ndarray, theirs: np.ndarray) -> Estimate:
-    """P(X > Y) + P(X = Y) / 2, for a run X of ours and a run Y of theirs. Each side is resampled on its own."""
-    wins, rng = (np.sign(ours[:, None] - theirs) + 1) / 2, np.random.default_rng(0)
-    draws = zip(_resampled(len(ours), rng), _resampled(len(theirs), rng), strict=True)
-    low, high = np.percentile([wins[rows][:, columns].mean() for rows, columns in draws], PERCENTILES).tolist()
-    return Estimate(float(wins.mean()), (low, high) if min(wins.shape) > 1 else None)
+    """P(X > Y) + P(X = Y) / 2, for a run X of ours and a run Y of theirs."""
+
+    def share_of_wins(ours: np.ndarray, theirs: np.ndarray, axis: int = -1) -> np.ndarray:
+        wins = mannwhitneyu(ours, theirs, axis=axis, method="asymptotic").statistic
+        return wins / (ours.shape[axis] * theirs.shape[axis])
+
+    return _estimate(share_of_wins, ours, theirs)
 
 
-def _resampled(count: int, rng: np.random.Generator) -> np.ndarray:
-    return rng.integers(count, size=(RESAMPLES, count))
+def _estimate(statistic: Callable[..., np.ndarray], *samples: np.ndarray) -> Estimate:
+    value = float(statistic(*samples))
+    if min(map(len, samples)) < 2:
+        return Estimate(value, None)
+    low, high = bootstrap_ends(statistic, *samples)
+    return Estimate(value, (float(low), float(high)))

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from allot.compiling import compiled
 from allot.envs.interface import Observation
 
 MASKED = -1e9  # the score of an illegal slot; finite, so that a row with no legal slot gives no NaN
@@ -52,7 +52,7 @@ def legal_rows(observation: Observation) -> np.ndarray:
     return observation.candidates.reshape(lanes * slots, features).take(np.flatnonzero(observation.mask), axis=0)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _layout(mask: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     lanes, slots = mask.shape
     owners, places, offsets = np.empty(rows, np.int64), np.empty(rows, np.int64), np.zeros(lanes + 1, np.int64)

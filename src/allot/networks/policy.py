@@ -61,8 +61,7 @@ class Policy:
         network.load_state_dict(weights)
         return replace(self, network=network)
 
-    def content(self) -> dict[str, Any]:
-        """What its file holds."""
+    def _content(self) -> dict[str, Any]:
         return {
             "kind": "policy",
             "format_version": FORMAT_VERSION,
@@ -77,8 +76,11 @@ class Policy:
             "weights": weights_of(self.network),
         }
 
-    def save(self, path: Path) -> None:
-        tensor_files.save(self.content(), path)
+    def encoded(self) -> bytes:
+        return tensor_files.encoded(self._content())
+
+    def save(self, path: Path | str) -> None:
+        tensor_files.save(self._content(), Path(path))
 
     @classmethod
     def load(cls, path: Path | str) -> "Policy":

@@ -10,8 +10,9 @@ from typing import Any
 
 from allot.errors import UserError
 from allot.online.declarations import Episode, Verdict
-from allot.tracking.journal import UPLOAD_LOG, Journal
-from allot.tracking.provenance import flattened, software
+from allot.runs.journal import Journal
+from allot.runs.names import UPLOAD_LOG
+from allot.runs.provenance import as_params, software
 
 logger = logging.getLogger("allot.online")
 PATIENCE_SECONDS = 20  # how long `stop` waits for MLflow
@@ -75,8 +76,8 @@ class Reporter:
     def open_journal(self, folder: Path, settings: dict[str, Any]) -> None:
         try:
             journal = Journal(folder)
-            journal.start("online", folder.name, Path.cwd(), flattened(settings), software())
-            journal.start_uploading()
+            journal.start("online", folder.name, Path.cwd(), as_params(settings), software())
+            journal.start_uploading(PATIENCE_SECONDS)
             self._journal = journal
         except (OSError, ValueError) as error:
             self.fault("tracking", f"tracking could not start: {error!r}")
@@ -84,7 +85,7 @@ class Reporter:
     def close_journal(self) -> None:
         with self._lock:
             journal, self._journal = self._journal, None
-        if journal and not journal.close("FINISHED", PATIENCE_SECONDS):
+        if journal and not journal.close("FINISHED"):
             log = journal.folder / UPLOAD_LOG
             self.fault(
                 "tracking", f"MLflow did not get everything (see {log}); `allot sync run={journal.folder}` sends it"
@@ -93,7 +94,7 @@ class Reporter:
     def _track(self, metrics: dict[str, float], step: int) -> None:
         with self._lock:
             if self._journal:
-                self._journal.metrics(metrics, step, again=True)
+                self._journal.metrics(metrics, step)
 
     def _call(self, callback: Callable[[Any], object] | None, event: Any) -> None:
         try:

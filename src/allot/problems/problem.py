@@ -6,38 +6,17 @@ Playing belongs to `evaluation/`. What only some problems can do, such as planni
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from allot.envs.interface import Episodes, Mix, Spec, Stream
+from allot.metric import Metric
 from allot.problems.settings import ProblemSettings
 from allot.problems.source import Source
 
 Parameters = tuple[float, ...]
 PlayOnTraining = Callable[[Parameters], np.ndarray]  # a rule's finished episodes, with those parameters
-
-
-class Metric(NamedTuple):
-    name: str
-    higher_is_better: bool = True
-    is_share: bool = False  # shown in percent
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.higher_is_better else -1
-
-    def mean(self, episodes: np.ndarray) -> float:
-        return float(episodes[self.name].mean())
-
-    def merit(self, episodes: np.ndarray) -> float:
-        """The mean, turned so that more is better."""
-        return self.sign * self.mean(episodes)
-
-    def show(self, value: float, signed: bool = False) -> str:
-        if self.is_share:
-            return f"{100 * value:+.1f}" if signed else f"{value:.1%}"
-        return f"{value:+,.2f}" if signed else f"{value:,.2f}"
 
 
 @dataclass(frozen=True)

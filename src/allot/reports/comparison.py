@@ -10,8 +10,8 @@ from typing import TypeVar
 import numpy as np
 
 from allot.evaluation.seeds import Estimate, probability_of_improvement, typical_score
-from allot.problems.problem import Metric
-from allot.reports.finished import FinishedRun
+from allot.metric import Metric
+from allot.runs.record import RunRecord
 
 Key = TypeVar("Key", bound=Hashable)
 MOST_GROUPS_IN_PAIRS = 4  # with more, only the first is set against the others
@@ -24,7 +24,7 @@ class Group:
     """Runs that differ only in their seed."""
 
     label: str
-    runs: list[FinishedRun]
+    runs: list[RunRecord]
 
     def each(self, field: str) -> np.ndarray:
         return np.array([getattr(run, field) for run in self.runs], float)
@@ -62,13 +62,13 @@ class Comparison:
         return _differing_keys([group.runs[0] for group in self.groups])
 
 
-def compare_runs(runs: Sequence[FinishedRun]) -> list[Comparison]:
+def compare_runs(runs: Sequence[RunRecord]) -> list[Comparison]:
     """Scores of different problems or metrics share no scale, so each pair of them has its own comparison."""
     by_scale = _grouped(runs, lambda run: (run.problem, run.metric))
     return [_comparison(problem, metric, members) for (problem, metric), members in by_scale.items()]
 
 
-def _comparison(problem: str, metric: Metric, runs: list[FinishedRun]) -> Comparison:
+def _comparison(problem: str, metric: Metric, runs: list[RunRecord]) -> Comparison:
     keys, groups, repeats = _telling_keys(runs), [], []
     for values, members in _grouped(runs, lambda run: _values(run, keys)).items():
         by_seed = _grouped(members, lambda run: run.seed)
@@ -84,7 +84,7 @@ def _comparison(problem: str, metric: Metric, runs: list[FinishedRun]) -> Compar
     return Comparison(problem, metric, groups, [*filter(None, caveats), *repeats])
 
 
-def _telling_keys(runs: list[FinishedRun]) -> list[str]:
+def _telling_keys(runs: list[RunRecord]) -> list[str]:
     """The keys that were typed and differ, then any other that tells apart runs which those do not."""
     differing, typed = _differing_keys(runs), {key for run in runs for key in run.typed}
     keys = [key for key in differing if key in typed]
@@ -94,12 +94,12 @@ def _telling_keys(runs: list[FinishedRun]) -> list[str]:
     return sorted(keys, key=differing.index) or ["agent"]
 
 
-def _differing_keys(runs: Sequence[FinishedRun]) -> list[str]:
+def _differing_keys(runs: Sequence[RunRecord]) -> list[str]:
     keys = dict.fromkeys(key for run in runs for key in run.settings)
-    return [key for key in keys if len({run.settings.get(key) for run in runs}) > 1]
+    return [key for key in keys if len({run.settings.get(key, "None") for run in runs}) > 1]
 
 
-def _values(run: FinishedRun, keys: Sequence[str]) -> tuple[str | None, ...]:
+def _values(run: RunRecord, keys: Sequence[str]) -> tuple[str | None, ...]:
     return tuple(run.settings.get(key) for key in keys)
 
 
@@ -109,7 +109,7 @@ def _short(value: str) -> str:
     return f"{float(value):.4g}" if whole.isdecimal() and decimals.isdecimal() and len(decimals) > 12 else value
 
 
-def _on_instances(runs: list[FinishedRun]) -> str | None:
+def _on_instances(runs: list[RunRecord]) -> str | None:
     keys = ", ".join(key for key in _differing_keys(runs) if key.startswith(("env.", "data_hash")))
     if any(run.rules_by_instance != runs[0].rules_by_instance for run in runs):
         warning = "The runs differ in test instances or in how they are scored, so their scores do not compare."
@@ -117,7 +117,7 @@ def _on_instances(runs: list[FinishedRun]) -> str | None:
     return f"The runs differ in {keys}, but the rules score the same on every test instance." if keys else None
 
 
-def _on_budgets(runs: list[FinishedRun]) -> str | None:
+def _on_budgets(runs: list[RunRecord]) -> str | None:
     fewest, most = min(run.steps for run in runs), max(run.steps for run in runs)
     keys = ", ".join(key for key in _differing_keys(runs) if key in ("steps", "max_seconds", "start_from"))
     if not keys and most <= UNEQUAL_STEPS * fewest:
@@ -134,8 +134,8 @@ def _on_seeds(groups: list[Group]) -> str | None:
     return None
 
 
-def _grouped(runs: Iterable[FinishedRun], key: Callable[[FinishedRun], Key]) -> dict[Key, list[FinishedRun]]:
-    groups: dict[Key, list[FinishedRun]] = defaultdict(list)
+def _grouped(runs: Iterable[RunRecord], key: Callable[[RunRecord], Key]) -> dict[Key, list[RunRecord]]:
+    groups: dict[Key, list[RunRecord]] = defaultdict(list)
     for run in runs:
         groups[key(run)].append(run)
     return groups

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from allot.evaluation.seeds import bootstrap_ends, interquartile_mean
-from allot.evaluation.tables import spoken
 from allot.reports.comparison import Comparison, Group
 from allot.reports.figures import chart, encoded, label_axes
-from allot.reports.history import BEST_RULE, History
+from allot.reports.tables import spoken
+from allot.runs.history import BEST_RULE, History
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,7 +60,8 @@ def _curves(comparison: Comparison, groups: list[Group], clock: str) -> Encoding
         for group, label, colour, marker in zip(groups, labels, COLOURS, MARKERS, strict=False):
             times, scores = _aligned([run.history for run in group.runs], clock)
             axes.plot(times, interquartile_mean(scores), color=colour, marker=marker, ms=3, lw=1.3, label=label)
-            axes.fill_between(times, *bootstrap_ends(scores), color=colour, alpha=0.2, lw=0)
+            if len(group.runs) > 1:
+                axes.fill_between(times, *bootstrap_ends(interquartile_mean, scores), color=colour, alpha=0.2, lw=0)
         for number, rule in enumerate({group.runs[0].history.curve(BEST_RULE).values[-1] for group in groups}):
             axes.axhline(rule, color="grey", linestyle="--", lw=1, label="" if number else "best rule")
         label_axes(axes, clock, f"{spoken(metric.name)} on validation", metric.is_share)

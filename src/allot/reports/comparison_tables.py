@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from allot.evaluation.tables import NO_VALUE, TextTable, direction, span, spoken
-from allot.problems.problem import Metric
+from allot.metric import Metric
 from allot.reports.comparison import Comparison, Group
+from allot.reports.tables import NO_VALUE, TextTable, direction, span, spoken
 
 PROBABILITY = Metric("probability", is_share=True)
 PER_SEED = ("seed", "test", "validation", "rule", "rule_test", "steps", "seconds", "name")

@@ -3,10 +3,10 @@
 from itertools import cycle
 from typing import TYPE_CHECKING
 
-from allot.evaluation.tables import spoken
-from allot.problems.problem import Metric
+from allot.metric import Metric
 from allot.reports.figures import OURS, THEIRS, chart, encoded, label_axes
-from allot.reports.history import BEST_RULE, History
+from allot.reports.tables import spoken
+from allot.runs.history import BEST_RULE, History
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

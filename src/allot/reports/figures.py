@@ -4,10 +4,7 @@ import base64
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from allot.runs import files
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,8 +58,3 @@ def encoded(figure: Any, kind: str) -> bytes:
 
 def data_uri(content: bytes, kind: str) -> str:
     return f"data:{MEDIA_TYPES[kind]};base64,{base64.b64encode(content).decode()}"
-
-
-def write_file(content: bytes, path: Path) -> None:
-    with files.replacing(path) as file:
-        file.write(content)

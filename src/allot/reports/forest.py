@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from allot.evaluation.statistics import Difference
-from allot.problems.problem import Metric
+from allot.metric import Metric
 
 MARGIN = 4  # percent of the width, at each side
 

@@ -1,43 +1,28 @@
 """Tables for papers. They need the packages booktabs and graphicx."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from allot.evaluation.tables import TextTable
+from allot.reports.tables import TextTable
 
-ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
-)
-WIDEST_TABLE, WIDEST_NAME = 80, 36  # in characters; a wider table is shrunk to the page, and a wider name wrapped
+if TYPE_CHECKING:
+    from pandas.io.formats.style import Styler
+
+WIDEST_TABLE = 80  # in characters; a wider one is shrunk to the page
 
 
-def latex_table(table: TextTable, notes: Iterable[str] = ()) -> str:
-    names, *figures = (max(map(len, column)) for column in zip(table.headings, *table.rows, strict=True))
-    is_wide = names + sum(width + 1 for width in figures) > WIDEST_TABLE
-    tabular = [
-        rf"\begin{{tabular}}{{{'p{17em}' if names > WIDEST_NAME else 'l'}{'r' * len(figures)}}}",
-        r"\toprule",
-        _line(table.headings),
-        r"\midrule",
-        *map(_line, table.rows),
-        r"\bottomrule",
-        r"\end{tabular}%",
-    ]
-    lines = [
-        r"\begin{table}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        *([r"\resizebox{\linewidth}{!}{%", *tabular, "}"] if is_wide else tabular),
-        rf"\caption{{{_escaped(' '.join([table.caption, *notes]))}}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+def latex_table(table: TextTable, notes: Sequence[str] = ()) -> str:
+    widths = [max(map(len, column)) + 1 for column in zip(table.headings, *table.rows, strict=True)]
+    tabular = _styled(table.rows, table.headings).to_latex(column_format="l" + "r" * (len(widths) - 1), hrules=True)
+    if sum(widths) > WIDEST_TABLE:
+        tabular = f"\\resizebox{{\\linewidth}}{{!}}{{%\n{tabular}}}\n"
+    caption = _styled([[" ".join([table.caption, *notes])]], [""]).hide(axis="columns").to_string().strip()
+    return f"\\begin{{table}}\n\\centering\\footnotesize\n{tabular}\\caption{{{caption}}}\n\\end{{table}}\n"
 
 
-def _line(cells: Iterable[str]) -> str:
-    return " & ".join(map(_escaped, cells)) + r" \\"
+def _styled(rows: Sequence[Sequence[str]], headings: Sequence[str]) -> "Styler":
+    """With every cell escaped, so that users' text stays text."""
+    from pandas import DataFrame  # slow to import
 
-
-def _escaped(text: str) -> str:
-    return re.sub(r"(?<!\S)-(?=\d)", "$-$", " ".join(text.split()).translate(ESCAPES))
+    style = DataFrame(rows, columns=headings).style.hide(axis="index")
+    return style.format(escape="latex").format_index(escape="latex", axis="columns")

@@ -9,10 +9,10 @@ import numpy as np
 from allot.evaluation.playing import Actor, play_simulated
 from allot.evaluation.results import POLICY, Results
 from allot.evaluation.rules import as_tuned
-from allot.evaluation.tables import spoken
 from allot.networks.policy import Policy
 from allot.problems.simulated import SimulatedProblem
 from allot.reports.figures import new_figure
+from allot.reports.tables import spoken
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,29 +3,38 @@
 from pathlib import Path
 from typing import Any
 
-from allot.evaluation import tables
 from allot.evaluation.results import Results
+from allot.metric import Metric
 from allot.networks.policy import Policy
-from allot.problems.problem import Metric, Problem
+from allot.problems.problem import Problem
 from allot.problems.simulated import SimulatedProblem
+from allot.reports import tables
 from allot.reports.curves import training_curve, validation_curve
-from allot.reports.figures import write_file
 from allot.reports.forest import forest
-from allot.reports.history import History
-from allot.reports.pages import write_page
+from allot.reports.pages import render_page
 from allot.reports.picture import as_png, draw_panels, typical_instance
+from allot.runs.adoption import adopt_files
+from allot.runs.history import History
+from allot.runs.names import PICTURE, REPORT
+from allot.runs.ownership import Output, writer_of
 
 
 def write_report(problem: Problem, policy: Policy, results: Results, folder: Path, run: Path | None = None) -> None:
-    """`run` is the run folder that trained the policy, whose journal holds the learning curves."""
+    """`run` is the run folder that trained the policy, which holds the learning curves."""
+    folder, run = Path(folder), run and Path(run)
+    adopt_files(folder)
+    output = Output(folder, writer_of(folder, REPORT) or "evaluate")
+    output.write(report_files(problem, policy, results, History.read(run), run))
+
+
+def report_files(
+    problem: Problem, policy: Policy, results: Results, history: History, run: Path | None
+) -> dict[str, bytes]:
     names, shown = problem.instance_names(results.sample.tickets), typical_instance(results)
     panels = draw_panels(problem, policy, results, shown) if isinstance(problem, SimulatedProblem) else []
-    if panels:
-        write_file(as_png(*panels), folder / "picture.png")
     differences = {tables.row_label(results, name): results.differences[name] for name in results.rivals}
-    write_page(
+    page = render_page(
         "report.html",
-        folder / "report.html",
         title=f"Allot: {problem.settings.name}",
         facts=_facts(problem, policy, run),
         results=results,
@@ -36,10 +45,11 @@ def write_report(problem: Problem, policy: Policy, results: Results, folder: Pat
         measures=tables.measures_tables(results),
         groups=tables.groups_table(results),
         losses=tables.losses_table(results, names),
-        curves=_curves(History.read(run), policy, results.metric),
+        curves=_curves(history, policy, results.metric),
         pictured=names[shown],
         pictures={panel.title: as_png(panel) for panel in panels},
     )
+    return {REPORT: page, PICTURE: as_png(*panels)} if panels else {REPORT: page}
 
 
 def _facts(problem: Problem, policy: Policy, run: Path | None) -> list[str]:
@@ -57,7 +67,7 @@ def _facts(problem: Problem, policy: Policy, run: Path | None) -> list[str]:
 
 
 def _curves(history: History, policy: Policy, judged_by: Metric) -> dict[str, bytes]:
-    if history.metric is None:
+    if history.metric is None or not len(history.validation.steps):
         return {}
     metric = judged_by if judged_by.name == history.metric else Metric(history.metric)
     curves = {"Validation score by step": validation_curve(history, metric, policy.rules["best"], policy.step)}

@@ -23,7 +23,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
+        with partial.open("x+b") as file:
             if target.exists():
                 shutil.copymode(target, partial)
             yield file

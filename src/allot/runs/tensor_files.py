@@ -46,6 +46,7 @@ def plain(content: Any) -> Any:
 
 
 def write(content: dict[str, Any], file: BinaryIO) -> None:
+    """It refuses content that could be saved, but never loaded again."""
     import torch
     from torch.utils.serialization import config
 
@@ -54,6 +55,16 @@ def write(content: dict[str, Any], file: BinaryIO) -> None:
             torch.save(plain(content), file)
     except RuntimeError as error:  # torch's word for a failed write
         raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        foreign = [str(error)]
+    else:
+        file.seek(0)
+        foreign = torch.serialization.get_unsafe_globals_in_checkpoint(file)
+    if foreign:
+        raise UserError(
+            f"The {content['kind']} could not be loaded again, because it holds {', '.join(sorted(foreign))}. "
+            "Saved state may hold only tensors, numbers, text, lists and dicts."
+        )
 
 
 def encoded(content: dict[str, Any]) -> bytes:
@@ -65,21 +76,6 @@ def encoded(content: dict[str, Any]) -> bytes:
 def save(content: dict[str, Any], path: Path) -> None:
     with replacing(path) as file:
         write(content, file)
-
-
-def require_loadable(content: dict[str, Any]) -> None:
-    """Refuse content that could be saved, but never loaded again."""
-    import torch
-
-    try:
-        foreign = torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(encoded(content)))
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
-        foreign = [str(error)]
-    if foreign:
-        raise UserError(
-            f"The {content['kind']} could not be loaded again, because it holds {', '.join(sorted(foreign))}. "
-            "Saved state may hold only tensors, numbers, text, lists and dicts."
-        )
 
 
 def load(path: Path, kind: str, newest_format: int) -> dict[str, Any]:

@@ -14,9 +14,10 @@ from allot.envs.interface import joined
 from allot.errors import NotFiniteError
 from allot.evaluation.playing import play
 from allot.evaluation.results import mean_metrics
-from allot.networks.policy import Policy, weights_of
-from allot.tracking.journal import Journal
-from allot.training.folder import RunFolder
+from allot.networks.policy import Policy, stored_exposures, weights_of
+from allot.runs.folder import RunFolder
+from allot.runs.history import BEST_RULE
+from allot.runs.tracking import OpenRun
 from allot.training.learner import Iteration, Learner
 from allot.training.module import IterationCallback
 
@@ -32,8 +33,8 @@ def crossed(iteration: Iteration, learner: Learner, every: float) -> bool:
 class Metrics(IterationCallback):
     """Logs means over the episodes since the last time, the update's figures and the speed."""
 
-    def __init__(self, learner: Learner, journal: Journal) -> None:
-        self.learner, self.journal = learner, journal
+    def __init__(self, learner: Learner, run: OpenRun) -> None:
+        self.learner, self.run = learner, run
         self._episodes: list[np.ndarray] = []
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
@@ -53,15 +54,15 @@ class Metrics(IterationCallback):
             "speed": {"steps_per_second": (learner.step - step) / (now - then)},
         }
         values = {f"{group}/{name}": value for group, members in groups.items() for name, value in members.items()}
-        self.journal.metrics(values, learner.step)
+        self.run.log(values, learner.step)
         self._episodes, self._since = [], (learner.step, now)
 
 
 class PhaseLog(IterationCallback):
-    """Tags the steps at which each phase starts and ends."""
+    """Records the steps at which each phase starts and ends."""
 
-    def __init__(self, learner: Learner, journal: Journal) -> None:
-        self.learner, self.journal = learner, journal
+    def __init__(self, learner: Learner, run: OpenRun) -> None:
+        self.learner, self.run = learner, run
         self._phase = learner.curriculum.phase
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
@@ -78,14 +79,16 @@ class PhaseLog(IterationCallback):
         self._tag("end")
 
     def _tag(self, edge: str) -> None:
-        self.journal.tags({f"phase.{self._phase}.{edge}_step": self.learner.step})
+        if edge == "start" and self.run.history is not None:
+            self.run.history.phase_starts[self._phase] = self.learner.step
+        self.run.tag({f"phase.{self._phase}.{edge}_step": self.learner.step})
 
 
 class Validation(IterationCallback):
     """Plays the fixed validation instances, and keeps the weights that did best."""
 
-    def __init__(self, learner: Learner, folder: RunFolder, journal: Journal) -> None:
-        self.learner, self.folder, self.journal = learner, folder, journal
+    def __init__(self, learner: Learner, folder: RunFolder, run: OpenRun) -> None:
+        self.learner, self.folder, self.run = learner, folder, run
         self.latest: dict[str, Any] | None = None  # step, score and weights
         self.best: dict[str, Any] | None = None
 
@@ -93,7 +96,7 @@ class Validation(IterationCallback):
         if crossed(iteration, self.learner, self.learner.settings.validate_every):
             self.best = self._better_of_best_and_now()
             if self.best is self.latest:
-                self.folder.save_best(self.learner.policy())
+                self.folder.save_best(self.learner.policy().encoded())
 
     def final_choice(self) -> tuple[Policy, float]:
         """The last weights compete too, but outside `best`: where a run stops must not change how it goes on."""
@@ -108,9 +111,7 @@ class Validation(IterationCallback):
                 raise NotFiniteError("reward in validation")
             self.latest = {"step": learner.step, "score": score, "weights": weights_of(learner.agent.network)}
             best_rule = learner.rules["validation"][learner.rules["best"]]
-            self.journal.metrics(
-                {f"validation/{problem.metric.name}": score, "validation/best_rule": best_rule}, learner.step
-            )
+            self.run.log({f"validation/{problem.metric.name}": score, BEST_RULE: best_rule}, learner.step)
         sign = problem.metric.sign
         return self.best if self.best and sign * self.best["score"] > sign * self.latest["score"] else self.latest
 
@@ -122,15 +123,15 @@ class Validation(IterationCallback):
 
 
 class Checkpoints(IterationCallback):
-    def __init__(self, learner: Learner, validation: Validation, folder: RunFolder) -> None:
-        self.learner, self.validation, self.folder = learner, validation, folder
+    def __init__(self, learner: Learner, validation: Validation, folder: RunFolder, run: OpenRun) -> None:
+        self.learner, self.validation, self.folder, self.run = learner, validation, folder, run
         self._saved_at = time.monotonic()
 
     def after(self, iteration: Iteration) -> None:
         settings = self.learner.settings
         due = crossed(iteration, self.learner, settings.checkpoint_every)
         if due:
-            self.folder.save_step(self.learner.policy(), settings.keep_checkpoints)
+            self.folder.save_step(self.learner.policy().encoded(), self.learner.step, settings.keep_checkpoints)
         if self.learner.ranks.decide(due or time.monotonic() - self._saved_at > MOST_SECONDS_AT_RISK):
             self.save_for_resume()
 
@@ -138,7 +139,10 @@ class Checkpoints(IterationCallback):
         self.save_for_resume()
 
     def save_for_resume(self) -> None:
-        self.folder.save_state({"learner": self.learner.state_dict(), "validation": self.validation.state_dict()})
+        parts = {"learner": self.learner.state_dict(), "validation": self.validation.state_dict()}
+        inherited = stored_exposures(self.learner.problem.settings.inherited.exposures)
+        self.run.save_history()  # first, so that it reaches at least as far as the checkpoint
+        self.folder.save_checkpoint(parts | {"inherited": inherited})
         self._saved_at = time.monotonic()
 
 

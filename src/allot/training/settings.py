@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
-from allot.settings import Settings
+from allot.runs.tracking import TrackingSettings
+from allot.settings import PositiveNumber, Settings
 
 
 class HardwareSettings(Settings):
@@ -13,19 +14,13 @@ class HardwareSettings(Settings):
     processes: int = Field(1, ge=1, le=256)
 
 
-class TrackingSettings(Settings):
-    enabled: bool
-    experiment: str = Field(pattern=r"^\w[\w\-. ]*$")
-    patience_seconds: PositiveFloat
-
-
 class RunSettings(Settings):
     seed: int = Field(ge=0, lt=2**63)
     steps: PositiveInt
     schedule_steps: PositiveInt
-    max_seconds: PositiveFloat | None
-    validate_every: PositiveFloat
-    checkpoint_every: PositiveFloat
+    max_seconds: PositiveNumber | None
+    validate_every: PositiveNumber
+    checkpoint_every: PositiveNumber
     keep_checkpoints: PositiveInt
     start_from: str | None
     hardware: HardwareSettings

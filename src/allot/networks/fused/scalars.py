@@ -6,9 +6,11 @@ import numpy as np
 from numba import njit
 from numpy.polynomial import Polynomial
 
+from allot import compiling
+
 ONE, HALF, ZERO = np.float32(1), np.float32(0.5), np.float32(0)
 TANH_EDGE = np.float32(8)
-compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy", _nrt=False)
+compiled = compiling.compiled(nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy", _nrt=False)
 
 
 def _lamberts_fraction() -> list[tuple[np.float32, ...]]:

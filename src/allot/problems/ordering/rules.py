@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from allot.compiling import compiled
 from allot.envs.kernels import Record, Rng, kernel
 from allot.problems.ordering.simulator import collect_chain, earnings, fits, worth
 from allot.problems.ordering.state import OPEN, State, World
@@ -41,7 +41,7 @@ def rule(state: State, world: World, kind: int, parameters: np.ndarray, rng: Rng
     return chosen
 
 
-@njit(cache=True)
+@compiled()
 def optimum(roadmap: Record, items: np.ndarray, links: np.ndarray) -> float:
     """Dynamic programming over the sets of items done: a set's finishing time does not depend on its order."""
     needs = np.zeros(roadmap.items, np.int64)

@@ -6,7 +6,7 @@ import numpy as np
 
 from allot.envs.interface import Spec
 from allot.envs.simulator import Simulator
-from allot.problems.problem import Metric
+from allot.metric import Metric
 from allot.problems.settings import ProblemSettings
 from allot.problems.simulated import SimulatedProblem
 from allot.problems.source import generated

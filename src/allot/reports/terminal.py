@@ -1,0 +1,71 @@
+"""Results as the terminal shows them."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import rich.table
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from allot.errors import printable
+from allot.evaluation.results import Results
+from allot.reports.tables import Strong, TextTable, groups_table, measures_tables, remarks, scores_table
+
+GAP = 2  # between columns
+
+
+class _TextConsole(Console):
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(printable(text), **options)
+
+
+def make_console() -> Console:
+    """Names from users' files stay text: markup is off, and escape sequences are shown. A pipe has no edge."""
+    width = None if sys.stdout.isatty() else 200
+    return _TextConsole(markup=False, emoji=False, highlight=False, soft_wrap=True, width=width)
+
+
+def print_notes(console: Console, notes: Iterable[str]) -> None:
+    for note in notes:
+        console.print(f"- {note}")
+
+
+def print_results(console: Console, results: Results) -> None:
+    console.print()
+    for table in filter(None, (scores_table(results), *measures_tables(results), groups_table(results))):
+        print_table(console, table)
+    for rule, formula in results.formulas.items():
+        console.print(f"{rule}, as tuned: {formula}")
+    for remark in remarks(results):
+        console.print(remark)
+    console.print(results.verdict, style="bold")
+
+
+def print_table(console: Console, table: TextTable) -> None:
+    console.print(table.caption)
+    for columns in _parts_that_fit(table, console.width):
+        shown = rich.table.Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+        shown.add_column(table.headings[0], overflow="fold")
+        for column in columns:
+            shown.add_column(table.headings[column], justify="right", no_wrap=True)
+        for row in table.rows:
+            shown.add_row(
+                *(Text(printable(row[at]), "bold" if isinstance(row[at], Strong) else "") for at in (0, *columns))
+            )
+        console.print(shown)
+
+
+def _parts_that_fit(table: TextTable, room: int) -> Iterator[list[int]]:
+    """A table too wide for the terminal goes on below, so that no figure is cut."""
+    widths = [max(map(cell_len, column)) + GAP for column in zip(table.headings, *table.rows, strict=True)]
+    room -= min(widths[0], room // 3) + GAP
+    part: list[int] = []
+    for column in range(1, len(widths)):
+        if part and sum(widths[at] for at in (*part, column)) > room:
+            yield part
+            part = []
+        part.append(column)
+    yield part
