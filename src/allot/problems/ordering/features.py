@@ -8,7 +8,18 @@ import math
 import numpy as np
 
 from allot.envs.kernels import bound, kernel, write
-from allot.problems.ordering.simulator import EARLY_PICKS, collect_chain, earnings, fits, penalty, worth
+from allot.problems.ordering.chains import (
+    MOST_TIED_MEMBERS,
+    TINY,
+    add_up_unlocks,
+    are_tied,
+    chain_rate,
+    collect_chain,
+    keeps_totals,
+    pass_on_best_rates,
+    walk_tied_chains,
+)
+from allot.problems.ordering.earnings import EARLY_PICKS, earnings, fits, penalty, worth
 from allot.problems.ordering.state import OPEN, State, World
 
 # In the order in which they are written below. Each is shifted and scaled to lie near -1 to 1.
@@ -44,14 +55,17 @@ FEATURES = (
     "fill",
     "worth",
 )
-TINY = 1e-12
 
 
 @kernel
 def observe(state: State, world: World, context: np.ndarray, candidates: np.ndarray, moves: np.ndarray) -> None:
     roadmap = state.roadmap
     items = state.items[: roadmap.items]
-    top_rate = _rate_chains(state)
+    if keeps_totals(state):
+        top_rate, slots = _rate_chains_from_totals(state, moves)
+    else:
+        top_rate = _rate_chains(state)
+        slots = _shortlist(state, moves)
     open_effort = open_worth = top_own_rate = TINY
     for item in items:
         if item.position == OPEN:
@@ -79,7 +93,6 @@ def observe(state: State, world: World, context: np.ndarray, candidates: np.ndar
 
     # What a usual item at the best rate loses by waiting for another: the yardstick for an early pick's penalty.
     per_delay = roadmap.horizon / (top_rate * usual_effort * usual_effort)
-    slots = _shortlist(state, moves)
     for slot in range(slots):
         item = items[moves[slot]]
         rate, finish = worth(item) / item.effort, roadmap.time + item.effort
@@ -123,7 +136,7 @@ def _rate_chains(state: State) -> float:
             continue
         length = collect_chain(state, index)
         if fits(roadmap, roadmap.time + head.chain_effort):
-            rate = head.chain_worth / head.chain_effort
+            rate = chain_rate(head)
             top_rate = max(top_rate, rate)
             for place in range(length):
                 member = state.items[state.chain[place]]
@@ -134,21 +147,41 @@ def _rate_chains(state: State) -> float:
 
 
 @kernel
+def _rate_chains_from_totals(state: State, moves: np.ndarray) -> tuple[float, int]:
+    """For a large roadmap, what `_rate_chains` and `_shortlist` give."""
+    top_rate = pass_on_best_rates(state)
+    slots, walked = _shortlist(state, moves), 0
+    for slot in range(slots):
+        rate, is_new = state.items[moves[slot]].best_rate, True
+        for earlier in moves[:slot]:
+            is_new &= state.items[earlier].best_rate != rate
+        if is_new and rate > 0:
+            walked += walk_tied_chains(state, rate, MOST_TIED_MEMBERS - walked)
+    if walked:
+        top_rate = pass_on_best_rates(state)
+        _shortlist(state, moves)
+    add_up_unlocks(state, moves[:slots])
+    return max(top_rate, TINY), slots
+
+
+@kernel
 def _shortlist(state: State, moves: np.ndarray) -> int:
     """Offer the ready items or, if they are too many, those with the best chains. Returns how many."""
-    slots = 0
-    for index in range(state.roadmap.items):
-        if not state.items[index].ready:
+    slots, weakest = 0, 0
+    for index, item in enumerate(state.items[: state.roadmap.items]):
+        if not item.ready:
             continue
         if slots < len(moves):
-            moves[slots], slots = index, slots + 1
+            moves[slots] = index
+            slots += 1
+        elif item.best_rate > state.items[moves[weakest]].best_rate:
+            moves[weakest] = index
+        else:
             continue
         weakest = 0
-        for slot in range(slots):
+        for slot in range(slots if slots == len(moves) else 0):
             if state.items[moves[slot]].best_rate < state.items[moves[weakest]].best_rate:
                 weakest = slot
-        if state.items[index].best_rate > state.items[moves[weakest]].best_rate:
-            moves[weakest] = index
     return slots
 
 
@@ -159,6 +192,9 @@ def _look_past(state: State, index: int, left: float) -> tuple[float, float]:
     for other_index, other in enumerate(state.items[: state.roadmap.items]):
         if other.position == OPEN and other_index != index:
             better_effort += other.effort * (other.best_rate > item.best_rate)
-            if other.chain_effort <= left - item.effort:
-                next_worth = max(next_worth, other.chain_worth)
+            if other.chain_worth > next_worth:
+                if keeps_totals(state) and are_tied(other.chain_effort, left - item.effort):
+                    collect_chain(state, other_index)
+                if other.chain_effort <= left - item.effort:
+                    next_worth = other.chain_worth
     return better_effort, (worth(item) + next_worth) * (item.effort <= left)

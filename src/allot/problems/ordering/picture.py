@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import FigureBase
 
 from allot.data.text import shortened
-from allot.problems.ordering.simulator import fits
+from allot.problems.ordering.earnings import fits
 from allot.problems.ordering.state import OPEN, State
 
 MOST_LABELS = 25

@@ -15,10 +15,11 @@ from allot.envs.simulated import ANY_LEVEL
 from allot.envs.simulator import Simulator
 from allot.errors import UserError
 from allot.problems.ordering import features, rules, simulator
+from allot.problems.ordering.earnings import fits, worth
 from allot.problems.ordering.files import Roadmaps, read_documents, tabulate
 from allot.problems.ordering.instances import MOST_ITEMS
 from allot.problems.ordering.settings import OrderingSettings
-from allot.problems.ordering.state import ITEM_ROW, ROADMAP_ROW, State, World, allocate
+from allot.problems.ordering.state import ITEM_ROW, MOST_WALKED_ITEMS, ROADMAP_ROW, State, World, allocate
 from allot.problems.problem import Metric
 from allot.problems.protocols import Row
 from allot.problems.simulated import SimulatedProblem
@@ -52,7 +53,7 @@ class Ordering(SimulatedProblem):
             self.file = _read_roadmaps(file.path, settings)
             source = from_instances(settings, tuple(settings.levels), file, self.file.identity, "roadmap")
             tables = self.file.roadmaps, self.file.items, self.file.links
-            self.reward_unit = simulator.worth(self.file.items.view(np.recarray)).mean() or 1.0
+            self.reward_unit = worth(self.file.items.view(np.recarray)).mean() or 1.0
             self.idle_settings = {} if is_table(file.path, ROADMAP_KEYS) else idle
             self.notes = tuple(self.file.notes)
         self.world = World(np.array(list(settings.levels.values())), *tables)
@@ -67,7 +68,8 @@ class Ordering(SimulatedProblem):
         if self.file is not None:
             items = max(items, self.file.roadmaps["items"].max())
             links = np.add.reduceat(self.file.items["links"], self.file.roadmaps["first_item"]).max()
-        return allocate(len(tickets), items, links)
+        # Checkpoints hold the states of training byte for byte, so those keep their size.
+        return allocate(len(tickets), items, links, with_totals=items > MOST_WALKED_ITEMS and not anything)
 
     def instance_names(self, tickets: np.ndarray) -> list[str]:
         if self.file is None:
@@ -96,7 +98,7 @@ class Ordering(SimulatedProblem):
         ids = self._item_ids(key)
         for position, index in enumerate(state.items["position"][: len(ids)].argsort(), 1):
             item = state.items[index]
-            within = "yes" if simulator.fits(state.roadmap, item.finish) else "no"
+            within = "yes" if fits(state.roadmap, item.finish) else "no"
             yield self.file.ids[key], position, ids[index], round(item.finish, 9), round(item.earned, 6), within
 
     def _item_ids(self, key: int) -> list[str]:

@@ -6,7 +6,8 @@ import numpy as np
 
 from allot.compiling import compiled
 from allot.envs.kernels import Record, Rng, kernel
-from allot.problems.ordering.simulator import collect_chain, earnings, fits, worth
+from allot.problems.ordering.chains import MOST_TIED_MEMBERS, chain_rate, collect_chain, keeps_totals, walk_tied_chains
+from allot.problems.ordering.earnings import earnings, fits, worth
 from allot.problems.ordering.state import OPEN, State, World
 from allot.problems.problem import Rule
 
@@ -20,15 +21,13 @@ def rule(state: State, world: World, kind: int, parameters: np.ndarray, rng: Rng
     """What fits the budget goes first, and ties go to the earlier item."""
     roadmap, visit = state.roadmap, 0
     if kind == CHAIN:
-        best_head, best_key = 0, (False, -math.inf)
-        for index in range(roadmap.items):
-            head = state.items[index]
-            if head.position == OPEN:
-                collect_chain(state, index)
-                key = fits(roadmap, roadmap.time + head.chain_effort), head.chain_worth / head.chain_effort
-                if key > best_key:
-                    best_head, best_key = index, key
-        collect_chain(state, best_head)
+        if keeps_totals(state):
+            walk_tied_chains(state, chain_rate(state.items[_best_head(state)]), MOST_TIED_MEMBERS)
+        else:
+            for index in range(roadmap.items):
+                if state.items[index].position == OPEN:
+                    collect_chain(state, index)
+        collect_chain(state, _best_head(state))
         visit = roadmap.visits
 
     chosen, best_key = 0, (False, -math.inf)
@@ -39,6 +38,17 @@ def rule(state: State, world: World, kind: int, parameters: np.ndarray, rng: Rng
             if key > best_key:
                 chosen, best_key = index, key
     return chosen
+
+
+@kernel
+def _best_head(state: State) -> int:
+    roadmap, best_head, best_key = state.roadmap, 0, (False, -math.inf)
+    for index, head in enumerate(state.items[: roadmap.items]):
+        if head.position == OPEN:
+            key = fits(roadmap, roadmap.time + head.chain_effort), chain_rate(head)
+            if key > best_key:
+                best_head, best_key = index, key
+    return best_head
 
 
 @compiled()

@@ -5,46 +5,23 @@ Reward: one for the whole ordering, at its end.
 End: no ready item fits the budget any more. The rest, which earns nothing, follows as its prerequisites allow.
 """
 
-from typing import Any
-
 import numpy as np
 
 from allot.envs.kernels import Record, Rng, kernel, write
+from allot.problems.ordering.chains import keeps_totals, start_totals, take_out_of_totals
+from allot.problems.ordering.earnings import earnings, fits, worth
 from allot.problems.ordering.instances import generate, load
 from allot.problems.ordering.state import OPEN, State, World
 
 METRICS = ("delivered", "budget_used")
-EARLY_PICKS, RISK_PENALTY = 3, 0.2
-TOLERANCE = 1e-9  # of the budget: efforts of 0.1 and 0.2 fit a budget of 0.3
-
-
-@kernel
-def worth(item: Record) -> Any:
-    return item.value * (1.0 - item.risk)
-
-
-@kernel
-def fits(roadmap: Record, finish: Any) -> Any:
-    return finish <= roadmap.budget * (1.0 + TOLERANCE)
-
-
-@kernel
-def penalty(roadmap: Record, item: Record, position: int) -> float:
-    return RISK_PENALTY * item.risk * item.value * ((position < EARLY_PICKS) & (item.risk > roadmap.tolerance))
-
-
-@kernel
-def earnings(roadmap: Record, item: Record, finish: float, position: int) -> float:
-    if not fits(roadmap, finish):
-        return 0.0
-    return worth(item) * (1.0 - finish / roadmap.horizon) - penalty(roadmap, item, position)
 
 
 @kernel
 def is_ready(state: State, item: Record) -> bool:
-    ready = item.position == OPEN
-    for link in state.links[item.first_link : item.first_link + item.links]:
-        ready &= state.items[link].position != OPEN
+    ready, link = item.position == OPEN, item.first_link
+    while ready and link < item.first_link + item.links:
+        ready = state.items[state.links[link]].position != OPEN
+        link += 1
     return ready
 
 
@@ -59,6 +36,8 @@ def reset(state: State, world: World, ticket: Record, rng: Rng) -> None:
     for item in state.items[: roadmap.items]:
         item.position, item.visit = OPEN, 0
     _find_ready(state)
+    if keeps_totals(state):
+        start_totals(state)
 
 
 @kernel
@@ -68,6 +47,8 @@ def step(state: State, world: World, move: int, rng: Rng) -> tuple[float, bool]:
     if move >= 0:
         _pick(state, state.items[move])
         if _find_ready(state):
+            if keeps_totals(state):
+                take_out_of_totals(state, move)
             return 0.0, False
     else:
         roadmap.time += roadmap.budget * 2
@@ -114,23 +95,3 @@ def _find_ready(state: State) -> bool:
         item.ready = is_ready(state, item)
         any_fits |= item.ready & fits(roadmap, roadmap.time + item.effort)
     return any_fits
-
-
-@kernel
-def collect_chain(state: State, index: int) -> int:
-    """List an open item and its unfinished prerequisites in `state.chain`, total them, and return their number."""
-    head = state.items[index]
-    state.roadmap.visits += 1
-    head.visit, head.chain_worth, head.chain_effort = state.roadmap.visits, 0.0, 0.0
-    state.chain[0], length, place = index, 1, 0
-    while place < length:
-        item = state.items[state.chain[place]]
-        head.chain_worth += worth(item)
-        head.chain_effort += item.effort
-        for link in state.links[item.first_link : item.first_link + item.links]:
-            needed = state.items[link]
-            if needed.position == OPEN and needed.visit != head.visit:
-                needed.visit, state.chain[length] = head.visit, link
-                length += 1
-        place += 1
-    return length

@@ -8,6 +8,7 @@ from allot.envs.kernels import Record, record
 
 OPEN = -1  # the position of an item that is not picked yet
 MOST_PREREQUISITES = 2  # of a generated item
+MOST_WALKED_ITEMS = 300  # a larger roadmap keeps running totals of its chains
 
 ROADMAP = record(
     items="i8", budget="f8", horizon="f8", tolerance="f8", picked="i8", time="f8", earned="f8", visits="i8"
@@ -25,7 +26,7 @@ class State(NamedTuple):
     roadmap: Record  # ROADMAP
     items: np.ndarray  # ITEM
     links: np.ndarray  # each item's prerequisites, one item after another
-    chain: np.ndarray  # scratch space: the items of one chain
+    chain: np.ndarray  # scratch space: the items of one chain and, if it has room, two more rows for running totals
 
 
 class World(NamedTuple):
@@ -35,10 +36,10 @@ class World(NamedTuple):
     links: np.ndarray
 
 
-def allocate(lanes: int, items: int, links: int) -> State:
+def allocate(lanes: int, items: int, links: int, with_totals: bool) -> State:
     return State(
         np.zeros(lanes, ROADMAP),
         np.zeros((lanes, items), ITEM),
         np.zeros((lanes, max(links, MOST_PREREQUISITES * items)), np.uint32),
-        np.zeros((lanes, items), np.uint32),
+        np.zeros((lanes, 3 * items if with_totals else items), np.uint32),
     )
