@@ -156,7 +156,7 @@ def test_terms_are_options_and_what_is_assumed_is_said():
     [
         ("0.25,\n", "0.25,C\n", "cycle: .*A needs C"),
         ("0.5,A", "0.5,B 2", "cycle: B 2 needs B 2"),
-        ("A;B 2", "A;B 3", "line 4, item C: it depends on 'B 3', which is no item's id. Did you mean B 2"),
+        ("A;B 2", "A;B 3", "line 4, column depends_on: .* names 'B 3', which is no item's id. Did you mean B 2"),
         ("0.5,", "5,", "line 3, column risk: '5' is not a risk"),
         ("C,30,4", "A,30,4", "line 4, column id"),
         ("C,30,4", "Total,30,4", "row of totals"),

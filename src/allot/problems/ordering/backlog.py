@@ -1,86 +1,154 @@
-"""A backlog as a spreadsheet exports it: a row for each item."""
+"""A backlog as a spreadsheet or an issue tracker exports it: a row for each item."""
 
-import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from allot.data.numbers import read_amounts, uses_decimal_comma
+from allot.data.columns import Column
+from allot.data.numbers import read_amounts, sums_the_rows_above, uses_decimal_comma
 from allot.data.records import SMALLEST
-from allot.data.tables import Role, read_table
-from allot.data.text import folded, shortened
-from allot.problems.ordering.files import Item, Roadmap
+from allot.data.tables import TextTable
+from allot.data.text import counted, name_key, shortened
+from allot.errors import UserError
+from allot.problems.ordering.backlog_columns import is_jira, read_columns
+from allot.problems.ordering.files import MOST_ITEMS, Item, Roadmap
+from allot.problems.ordering.links import read_links
 
-ROLES = {
-    "id": Role([], ["id", "item_id", "key", "issue_key", "item", "name", "title"], needed=True),
-    "value": Role(["value", "business_value", "benefit"], needed=True),
-    "effort": Role(["effort", "story_points"], ["points", "estimate", "size"], needed=True),
-    "risk": Role(["risk"]),
-    "depends_on": Role(
-        ["depends_on", "depends", "dependencies", "dependency", "prerequisites", "blocked_by", "predecessors"]
-    ),
-}
+DONE_STATUSES = (
+    "done", "closed", "resolved", "complete", "completed", "finished", "released", "shipped", "delivered",
+    "cancelled", "canceled", "rejected", "removed", "duplicate", "won't do", "won't fix",
+)  # fmt: skip
 
 
 def read_backlog(
-    path: Path, chosen: Mapping[str, str | None], decimal_comma: bool | None
+    path: Path, chosen: Mapping[str, str | None], decimal_comma: bool | None, done_statuses: Sequence[str] | None = None
 ) -> tuple[list[Roadmap], list[str]]:
-    table = read_table(path, ROLES, chosen)
-    columns, ids = dict(table.columns), table.columns["id"]
-    ids.refuse((ids.cells == "").to_numpy(), "is no id. Give every item one")
+    table = read_columns(path, chosen)
+    if done_statuses is not None:
+        table = table.without("status_category", "resolution")
+    ids = table.columns["id"]
+    is_open = ~_is_done(table, done_statuses)
     ids.refuse_totals()
+    ids.refuse(is_open.cumsum() == MOST_ITEMS + 1, f"is past the limit: a roadmap may have {MOST_ITEMS:,} items")
+    values, efforts, risks = _figures(table, is_open, decimal_comma)
+    ids.refuse((ids.cells == "").to_numpy(), "is no id. Give every item one, and remove any row of totals")
     ids.refuse(ids.cells.duplicated().to_numpy(), "is the id of an earlier item. Give each its own")
-
-    percent = np.zeros(len(table.lines), np.bool_)
-    if "risk" in columns:
-        percent = columns["risk"].matches(".*%")
-        columns["risk"] = replace(columns["risk"], cells=columns["risk"].cells.str.rstrip("% \u00a0\u202f"))
-    numeric = {role: columns[role] for role in ("value", "effort", "risk") if role in columns}
-    decimal_comma = uses_decimal_comma(numeric.values(), decimal_comma)
-    amounts = {role: read_amounts(column, decimal_comma) for role, column in numeric.items()}
-    for role, column in numeric.items():
-        column.refuse(np.isnan(amounts[role]), f"gives no {role}. Every item needs one")
-    columns["effort"].refuse(amounts["effort"] < SMALLEST, "is no effort; it must be more than zero")
-    risks = amounts.get("risk", 0.0) / np.where(percent, 100, 1)
-    if "risk" in columns:
-        table.columns["risk"].refuse(risks > 1, "is not a risk from 0 to 1, or a percentage such as 30%")
+    needs, link_notes = read_links(table, is_open)
+    if not is_jira(table.sheet):
+        _refuse_sums(ids, values, efforts, needs)
+    values, efforts, risks, gap_notes = _without_gaps(table, is_open, values, efforts, risks)
 
     names = ids.cells.tolist()
-    known = {folded(name) for name in names}
-    listed = [""] * len(names)
-    if "depends_on" in columns:
-        cells = columns["depends_on"].cells
-        listed = cells.where(columns["depends_on"].present() | cells.map(folded).isin(known), "").tolist()
-    items = [
-        Item(name, value, effort, risk, _names_in(needs, known), f"{path}, line {line}, item {shortened(name)}")
-        for name, value, effort, risk, needs, line in zip(
-            names, amounts["value"], amounts["effort"], risks, listed, table.lines, strict=True
+    summaries = table.columns["summary"].cells.tolist() if "summary" in table.columns else [""] * len(names)
+    items = []
+    for row in np.flatnonzero(is_open):
+        where = f"{path}, line {table.lines[row]}, item {shortened(names[row])}"
+        items.append(Item(names[row], values[row], efforts[row], risks[row], needs[row], where, summaries[row]))
+    notes = [f"{counted(len(items), 'item')}, with {counted(sum(map(len, needs)), 'link')}.", *table.notes()]
+    notes += [*_status_notes(table, is_open), *link_notes, *gap_notes]
+    if "risk" not in table.columns:
+        notes.append("There is no risk column, so no item has any risk (env.columns.risk).")
+    if not table.merged:
+        notes.append("There is no depends_on column, so no item waits for another (env.columns.depends_on).")
+    return [Roadmap(path.stem, {}, items)], notes
+
+
+def _is_done(table: TextTable, done_statuses: Sequence[str] | None) -> np.ndarray:
+    """Teams name their own statuses, so Jira's category and resolution count too."""
+    columns, done = table.columns, np.zeros(len(table.lines), np.bool_)
+    if "status" in columns:
+        keys = list(map(name_key, DONE_STATUSES if done_statuses is None else done_statuses))
+        done |= columns["status"].cells.map(name_key).isin(keys).to_numpy()
+    elif done_statuses:
+        raise UserError(f"env.done_statuses is set, but {table.sheet.path} has no status column (env.columns.status).")
+    if "status_category" in columns:
+        done |= columns["status_category"].matches("(?i:done)")
+    elif "resolution" in columns:
+        done |= columns["resolution"].present() & ~columns["resolution"].matches("(?i:unresolved)")
+    if done.all():
+        raise UserError(
+            f"Every item of {table.sheet.path} is done. To order them all the same, set env.columns.status=false."
         )
-    ]
-    absent = [
-        f"There is no {role} column, so {meaning} (env.columns.{role})."
-        for role, meaning in (("risk", "no item has any risk"), ("depends_on", "no item waits for another"))
-        if role not in columns
-    ]
-    return [Roadmap(path.stem, {}, items)], [f"{len(items):,} items.", *table.notes(), *absent]
+    return done
 
 
-def _names_in(cell: str, known: set[str]) -> list[str]:
-    """Ids may hold commas and spaces themselves, so a cell is cut only as far as it takes to find them."""
-    names = [cell]
-    for separator in (r"[;|\n]", ",", r"\s+"):
-        names = [
-            part.strip()
-            for name in names
-            for part in ([name] if folded(name) in known else _cut(name, separator, known))
-            if part.strip()
-        ]
-    return names
+def _status_notes(table: TextTable, is_open: np.ndarray) -> list[str]:
+    notes = []
+    if not is_open.all():
+        notes.append(f"Done, so left out of the plan and blocking nothing: {_named(table, ~is_open)}.")
+    if "status" in table.columns:
+        counts = Counter(table.columns["status"].cells[is_open]).most_common()
+        listed = shortened(", ".join(f"{status or 'empty'} ({count:,})" for status, count in counts), 300)
+        notes.append(f"These statuses are taken as still to do: {listed}. env.done_statuses lists those that are not.")
+    return notes
 
 
-def _cut(text: str, separator: str, known: set[str]) -> list[str]:
-    parts = re.split(separator, text)
-    is_one_wrong_name = separator == r"\s+" and not any(folded(part) in known for part in parts)
-    return [text] if is_one_wrong_name else parts
+def _figures(
+    table: TextTable, is_open: np.ndarray, decimal_comma: bool | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Values, efforts and risks, with NaN where a cell is empty or the item is done."""
+    columns = {
+        role: replace(column, cells=column.cells.where(is_open, ""))
+        for role, column in table.columns.items()
+        if role in ("value", "effort", "risk")
+    }
+    if "risk" in columns:
+        columns["risk"] = replace(columns["risk"], cells=columns["risk"].cells.str.rstrip("% \u00a0\u202f"))
+    decimal_comma = uses_decimal_comma(columns.values(), decimal_comma)
+    amounts = {role: read_amounts(column, decimal_comma) for role, column in columns.items()}
+    risks = np.zeros(len(is_open))
+    if "risk" in columns:
+        risks = amounts["risk"] / np.where(table.columns["risk"].matches(".*%"), 100, 1)
+    return amounts["value"], amounts["effort"], risks
+
+
+def _refuse_sums(ids: Column, values: np.ndarray, efforts: np.ndarray, needs: list[list[str]]) -> None:
+    """Small numbers add up by chance too, so an item that has a dependency, or is one, is never taken for a sum."""
+    is_linked = np.array(list(map(bool, needs))) | ids.cells.isin({name for row in needs for name in row}).to_numpy()
+    cure = "Remove the row or, if it is an item, move it to another place in the table"
+    ids.refuse(
+        sums_the_rows_above([values, efforts]) & ~np.isnan(values + efforts) & ~is_linked,
+        f"looks like a row of totals: its figures are the sums of the rows above. {cure}",
+    )
+    sums_the_rest = sums_the_rows_above([values[::-1], efforts[::-1]])[-1] and not np.isnan(values[0] + efforts[0])
+    if sums_the_rest and len(values) > 3:
+        ids.refuse(
+            (np.arange(len(values)) == 0) & ~is_linked,
+            f"looks like a row of totals: its figures are the sums of the rows below. {cure}",
+        )
+
+
+def _without_gaps(
+    table: TextTable, is_open: np.ndarray, values: np.ndarray, efforts: np.ndarray, risks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
+    """A tracker always has items that nobody has estimated yet. They stay in the order, since others wait for them."""
+    is_tracker = is_jira(table.sheet) or "status" in table.columns
+    if "risk" in table.columns:
+        table.columns["risk"].refuse(risks > 1, "is not a risk from 0 to 1, or a percentage such as 30%")
+    figures = {"value": values, "effort": efforts, "risk": risks}
+    gaps = {role: is_open & np.isnan(amounts) for role, amounts in figures.items()}
+    is_zero = efforts < SMALLEST
+    for role, gap in gaps.items():
+        if gap.any() and (not is_tracker or gap[is_open].all()):
+            table.columns[role].refuse(gap, f"gives no {role}. Fill it in, or choose another with env.columns.{role}")
+    known = efforts[efforts >= SMALLEST]
+    if not is_tracker or not len(known):
+        table.columns["effort"].refuse(is_zero, "is no effort; it must be more than zero")
+
+    usual, least = np.median(known), known.min()
+    assumptions = (
+        (gaps["value"], "No value is given, so it is taken as 0"),
+        (gaps["effort"], f"No effort is given, so it is taken as the median, {usual:g}"),
+        (is_zero, f"The effort is 0, so it is taken as the least of the others, {least:g}"),
+        (gaps["risk"], "No risk is given, so it is taken as 0"),
+    )
+    notes = [f"{assumption}, for {_named(table, rows)}." for rows, assumption in assumptions if rows.any()]
+    efforts = np.select([gaps["effort"], is_zero], [usual, least], efforts)
+    return np.nan_to_num(values), efforts, np.nan_to_num(risks), notes
+
+
+def _named(table: TextTable, rows: np.ndarray) -> str:
+    return f"{counted(int(rows.sum()), 'item')} ({shortened(', '.join(table.columns['id'].cells[rows]), 400)})"

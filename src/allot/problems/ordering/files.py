@@ -7,17 +7,27 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field, model_validator
 
 from allot.data.records import Amount, Name, PositiveAmount, Record, check_records, locate, read_mappings
 from allot.data.seen import Identity
-from allot.data.text import folded, shortened
+from allot.data.text import folded, name_key, shortened
 from allot.errors import UserError
 from allot.problems.ordering.state import ITEM_ROW, ROADMAP_ROW
 from allot.settings import nearest
 
 MOST_ITEMS, MOST_LINKS = 2000, 20_000  # of one roadmap
-
+DEPENDS_ON_NAMES = (
+    "depends_on", "depends", "depends_upon", "deps", "dependencies", "dependency", "prerequisites", "prerequisite",
+    "requires", "blocked_by", "is_blocked_by", "blockers", "predecessors", "predecessor",
+)  # fmt: skip
+BLOCKS_NAMES = ("blocks", "successors", "successor")
+SUMMARY_NAMES = ("summary", "title", "name")
+_FIELD_OF_KEY = {
+    name_key(name): field
+    for field, names in (("depends_on", DEPENDS_ON_NAMES), ("blocks", BLOCKS_NAMES))
+    for name in names
+}
 
 Risk = Annotated[Amount, Field(le=1)]
 
@@ -28,7 +38,26 @@ class ItemRecord(Record):
     value: Amount
     effort: PositiveAmount
     risk: Risk
-    depends_on: Annotated[list[Name], BeforeValidator(lambda ids: ids if isinstance(ids, list) else [ids])] = Field([])
+    depends_on: list[Name] = Field([])
+    blocks: list[Name] = Field([])
+    summary: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_synonyms(cls, written: Any) -> Any:
+        """Dependencies count under any of their names, and under several at once."""
+        if not isinstance(written, Mapping):
+            return written
+        keys = {name_key(str(key)): key for key in written}
+        summary_key = next((keys[name] for name in SUMMARY_NAMES if name in keys), None)
+        gathered: dict[Any, Any] = {"depends_on": [], "blocks": [], "summary": ""}
+        for key, value in written.items():
+            if (field := _FIELD_OF_KEY.get(name_key(str(key)))) is None:
+                gathered |= {"summary": str(value or "")} if key == summary_key else {key: value}
+            elif value not in (None, ""):
+                names = value if isinstance(value, list) else [value]
+                gathered[field] += [name for name in names if name not in gathered[field]]
+        return gathered
 
 
 class RoadmapRecord(Record):
@@ -47,6 +76,7 @@ class Item(NamedTuple):
     risk: float
     depends_on: Sequence[str]
     where: str  # for messages: the file, the line and the item
+    summary: str = ""
 
 
 class Roadmap(NamedTuple):
@@ -62,6 +92,7 @@ class Roadmaps:
     links: np.ndarray
     ids: list[str]
     item_ids: list[str]
+    summaries: list[str]
     identity: Identity
     notes: list[str]
 
@@ -74,10 +105,21 @@ def read_documents(path: Path) -> tuple[list[Roadmap], list[str]]:
         items = []
         for position, item in enumerate(record.items):
             where = locate(written, RoadmapRecord, str(path), (number, "items", position))
-            items.append(Item(item.id, item.value, item.effort, item.risk, item.depends_on, where))
+            items.append(Item(item.id, item.value, item.effort, item.risk, item.depends_on, where, item.summary))
+        items = _with_blockers(items, [item.blocks for item in record.items])
         terms = record.model_dump(include={"budget", "horizon", "risk_tolerance"}, exclude_none=True)
         roadmaps.append(Roadmap(record.roadmap_id, terms, items))
     return roadmaps, notes
+
+
+def _with_blockers(items: list[Item], blocked: Sequence[Sequence[str]]) -> list[Item]:
+    """An item depends on those that say that they block it."""
+    items, places = list(items), places_of([item.id for item in items])
+    for blocker, names in zip(list(items), blocked, strict=True):
+        for place in _find(names, places, items, blocker, "blocks"):
+            if blocker.id not in items[place].depends_on:
+                items[place] = items[place]._replace(depends_on=[*items[place].depends_on, blocker.id])
+    return items
 
 
 def tabulate(
@@ -107,6 +149,7 @@ def tabulate(
         np.array(links, np.uint32),
         [roadmap.id for roadmap in roadmaps],
         [item.id for roadmap in roadmaps for item in roadmap.items],
+        [item.summary for roadmap in roadmaps for item in roadmap.items],
         Identity.of_contents(map(_content, roadmaps)),
         [*notes, *sorted(assumed.values())],
     )
@@ -121,17 +164,8 @@ def _content(roadmap: Roadmap) -> bytes:
 def _prerequisites(items: Sequence[Item]) -> list[list[int]]:
     if len(items) > MOST_ITEMS or sum(len(item.depends_on) for item in items) > MOST_LINKS:
         raise UserError(f"{items[-1].where}: a roadmap may have {MOST_ITEMS:,} items and {MOST_LINKS:,} dependencies.")
-    # An id in another letter case is accepted, unless some item is spelt just that way.
-    places = {folded(item.id): index for index, item in enumerate(items)}
-    places |= {item.id: index for index, item in enumerate(items)}
-    needs = []
-    for item in items:
-        found = [places.get(name, places.get(folded(name))) for name in item.depends_on]
-        if None in found:
-            name = item.depends_on[found.index(None)]
-            suggestion = nearest(name, (other.id for other in items if other is not item))
-            raise UserError(f"{item.where}: it depends on {shortened(name)!r}, which is no item's id.{suggestion}")
-        needs.append(sorted({place for place in found if place is not None}))
+    places = places_of([item.id for item in items])
+    needs = [sorted(set(_find(item.depends_on, places, items, item, "depends on"))) for item in items]
     try:
         TopologicalSorter(dict(enumerate(needs))).prepare()
     except CycleError as error:
@@ -139,3 +173,18 @@ def _prerequisites(items: Sequence[Item]) -> list[list[int]]:
         path = shortened(" needs ".join(item.id for item in cycle), 400)
         raise UserError(f"{cycle[0].where}: the dependencies form a cycle: {path}. Remove one of them.") from None
     return needs
+
+
+def places_of(ids: Sequence[str]) -> dict[str, int]:
+    """An id in another letter case is accepted, unless some item is spelt just that way."""
+    return {folded(name): index for index, name in enumerate(ids)} | {name: index for index, name in enumerate(ids)}
+
+
+def _find(names: Sequence[str], places: Mapping[str, int], items: Sequence[Item], item: Item, verb: str) -> list[int]:
+    found = []
+    for name in names:
+        if (place := places.get(name, places.get(folded(name)))) is None:
+            suggestion = nearest(name, (other.id for other in items if other is not item))
+            raise UserError(f"{item.where}: it {verb} {shortened(name)!r}, which is no item's id.{suggestion}")
+        found.append(place)
+    return found

@@ -38,11 +38,11 @@ class Ordering(SimulatedProblem):
     rules = rules.RULES
     reported = Metric("delivered"), Metric("budget_used", is_share=True)
     can_randomise = fully_known = shortlists = True
-    plan_columns = ("roadmap_id", "position", "id", "finishes_at", "earns", "within_budget")
+    plan_columns: tuple[str, ...] = ("roadmap_id", "position", "id", "finishes_at", "earns", "within_budget")
 
     def __init__(self, settings: OrderingSettings) -> None:
         self.file: Roadmaps | None = None
-        idle = dict.fromkeys(("columns", "decimal_comma"), "a backlog in a CSV file")
+        idle = dict.fromkeys(("columns", "decimal_comma", "done_statuses"), "a backlog in a table, such as a CSV file")
         if settings.data is None:
             source = generated(settings, tuple(settings.levels), settings.level or "medium")
             tables = np.zeros(0, ROADMAP_ROW), np.zeros(0, ITEM_ROW), np.zeros(0, np.uint32)
@@ -56,6 +56,8 @@ class Ordering(SimulatedProblem):
             self.reward_unit = worth(self.file.items.view(np.recarray)).mean() or 1.0
             self.idle_settings = {} if is_table(file.path, ROADMAP_KEYS) else idle
             self.notes = tuple(self.file.notes)
+            if any(self.file.summaries):
+                self.plan_columns = (*self.plan_columns, "summary")
         self.world = World(np.array(list(settings.levels.values())), *tables)
         spec = Spec.named(features.CONTEXT, settings.slots, features.FEATURES)
         super().__init__(settings, spec, self.world, self._allocate, source=source)
@@ -95,11 +97,12 @@ class Ordering(SimulatedProblem):
 
     def named_plan(self, state: State, key: int) -> Iterator[Row]:
         assert self.file is not None
-        ids = self._item_ids(key)
+        ids, first = self._item_ids(key), self.file.roadmaps["first_item"][key]
         for position, index in enumerate(state.items["position"][: len(ids)].argsort(), 1):
             item = state.items[index]
             within = "yes" if fits(state.roadmap, item.finish) else "no"
-            yield self.file.ids[key], position, ids[index], round(item.finish, 9), round(item.earned, 6), within
+            row = self.file.ids[key], position, ids[index], round(item.finish, 9), round(item.earned, 6), within
+            yield (*row, self.file.summaries[first + index]) if "summary" in self.plan_columns else row
 
     def _item_ids(self, key: int) -> list[str]:
         assert self.file is not None
@@ -111,7 +114,9 @@ def _read_roadmaps(path: Path, settings: OrderingSettings) -> Roadmaps:
     if is_table(path, ROADMAP_KEYS):
         from allot.problems.ordering.backlog import read_backlog  # only tables pay for importing pandas
 
-        roadmaps, notes = read_backlog(path, settings.columns.model_dump(), settings.decimal_comma)
+        roadmaps, notes = read_backlog(
+            path, settings.columns.model_dump(), settings.decimal_comma, settings.done_statuses
+        )
     elif format_suffix(path) in DOCUMENT_SUFFIXES:
         roadmaps, notes = read_documents(path)
     else:

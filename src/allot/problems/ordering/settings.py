@@ -15,6 +15,9 @@ class BacklogColumns(Settings):
     effort: ColumnName
     risk: ColumnName
     depends_on: ColumnName
+    blocks: ColumnName = None
+    summary: ColumnName = None
+    status: ColumnName = None
 
 
 class OrderingSettings(LevelledSettings):
@@ -25,6 +28,7 @@ class OrderingSettings(LevelledSettings):
     risk_tolerance: Share | None
     columns: BacklogColumns
     decimal_comma: bool | None
+    done_statuses: list[str] | None = None
 
     searchable = ("slots",)
     file_figures = ("budget", "horizon", "risk_tolerance")
