@@ -1,7 +1,7 @@
 # Choose which dies of a wafer to probe, and when to stop. docs/inspection.md has the details.
 _target_: allot.problems.inspection.problem.Inspection
 name: inspection
-data: null # wafer maps (npz) or a row for each die (CSV); null generates wafers
+data: null # STDF, grids of characters, a table with a row for each die, npz, or a folder of these; null generates wafers
 objective: net_value # or catch_rate, which has no stopping and no prices
 budget: 3000 # probes for each wafer or, below 1, a share of its dies
 value: 1.0 # of a failure caught
@@ -21,7 +21,13 @@ size: 64
 lot_size: 1 # wafers that share a pattern and make one episode; a file has its own lots
 no_pattern: 0.7 # the share of lots with only background failures
 
-# A CSV file
+# A file
+outline: null # for `allot solve` on a file of only the tested dies: a file with a whole wafer of the same product
+grid: # the characters of a grid that have each meaning, besides the usual ones
+  no_die: null # usually a dot, a space, _ or -
+  passed: null # usually P, or a digit in `pass_bins`
+  failed: null # usually X, F, or another digit from 1 to 9
+  untested: null # usually ?
 columns: # each is a column's name, null to recognise the usual names, or false to use none
   wafer: null
   lot: null
@@ -31,4 +37,4 @@ columns: # each is a column's name, null to recognise the usual names, or false 
   passed: null # or 1 for pass and 0 for fail
   failed: null # or 1 for fail and 0 for pass
   bin: null # or a bin number
-pass_bins: [1]
+pass_bins: [1] # in STDF, any other list replaces the tester's verdict, by hard bin

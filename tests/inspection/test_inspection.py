@@ -163,7 +163,6 @@ def test_a_table_of_dies_as_people_save_it(text):
     ("old", "new", "message"),
     [
         ("0,fail", "0,1", "line 3, column result: '1' is neither pass nor fail"),
-        ("0,6", "0,5", "line 6, column x: .*repeat a die"),
         ("-1,5", "1.5,5", "line 2, column x: '1.5' is not a whole number"),
         ("-1,5", "-90000,5", "wafer A/1 spans 90,001"),
         ("A,2", "Total,2", "row of totals"),
@@ -219,5 +218,6 @@ def test_solve_names_unprobed_dies_or_says_stop():
         assert 13 <= len(fresh) <= 18 and len(begun) == 12 and len(plan) == len(fresh) + len(begun) + 1
         assert all(10 <= x < 16 and 0 < y < 6 for x, y in begun)
         assert (plan[-1]["wafer"], plan[-1]["action"]) == ("L/spent", "stop")
+        assert plan[-1]["reason"] == "The budget of 18 probes is spent: 18 dies have a result."
     with pytest.raises(UserError, match="has dies with no result"):
         allot("evaluate policy=run env.data=now.csv")

@@ -75,7 +75,7 @@ def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(tmp_path):
 def test_die_positions_as_numpy_saves_them(tmp_path):
     path = tmp_path / "wafer.csv"
     np.savetxt(path, [[11, -1, 1], [12, -1, 2]], delimiter=",", header="x,y,bin")
-    assert read_die_table(path, {}, [1]).origins.tolist() == [[11, -1]]
+    assert read_die_table(path, {}, [1]).points.tolist() == [[11, -1], [12, -1]]
     np.savetxt(path, [[11.5, -1, 1]], delimiter=",", header="x,y,bin")
     with pytest.raises(UserError, match="column # x: .* is not a whole number"):
         read_die_table(path, {}, [1])

@@ -5,6 +5,7 @@ fingerprint holds when the file is sorted, cut, joined or saved another way.
 """
 
 import hashlib
+import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -19,15 +20,24 @@ TELLING_STREAK = 3
 _BLOCK_BYTES = 2**20
 
 
+def files_in(folder: Path) -> list[Path]:
+    """The files that make a folder one data set: those directly in it that are not hidden, by name."""
+    return sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+
+
 class FileDigest(NamedTuple):
     size: int
     sha256: str
 
     @classmethod
     def of(cls, path: Path, most_bytes: int | None = None) -> Self:
-        """That of the whole file, or of its start."""
+        """That of the whole file, or of its start. That of a folder covers the names and contents of its files."""
         digest = hashlib.sha256()
         try:
+            if path.is_dir():
+                members = {member.name: cls.of(member) for member in files_in(path)}
+                digest.update(json.dumps(members).encode())
+                return cls(sum(member.size for member in members.values()), digest.hexdigest())
             left = path.stat().st_size if most_bytes is None else most_bytes
             with path.open("rb") as file:
                 while block := file.read(min(left, _BLOCK_BYTES)):
@@ -48,8 +58,8 @@ class DataFile(NamedTuple):
         return cls(path, FileDigest.of(path))
 
     def starts_with(self, earlier: FileDigest) -> bool:
-        """Whether this is the earlier file, perhaps with more at its end."""
-        if earlier.size >= self.digest.size:
+        """Whether this is the earlier file, perhaps with more at its end. A new file may land anywhere in a folder."""
+        if earlier.size >= self.digest.size or self.path.is_dir():
             return earlier == self.digest
         return earlier == FileDigest.of(self.path, earlier.size)
 

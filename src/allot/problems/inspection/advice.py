@@ -8,10 +8,10 @@ import numpy as np
 from allot.envs.simulated import SimulatedEpisodes
 from allot.problems.inspection.layout import belief
 from allot.problems.inspection.maps import Maps
-from allot.problems.inspection.state import FAIL, PASS, PROBED, STOP
+from allot.problems.inspection.state import FAIL, PASS, PROBED, STOP, UNKNOWN, State
 from allot.problems.protocols import Decide
 
-COLUMNS = ("wafer", "action", "x", "y", "belief")
+COLUMNS = ("wafer", "action", "x", "y", "belief", "reason")
 
 
 def advise(envs: SimulatedEpisodes, act: Decide, maps: Maps, dies_wanted: int) -> Iterator[tuple[Any, ...]]:
@@ -26,7 +26,7 @@ def advise(envs: SimulatedEpisodes, act: Decide, maps: Maps, dies_wanted: int) -
         return own
 
     for number in range(lot.wafers):
-        index = lot.first_wafer + number
+        index, budget = lot.first_wafer + number, wafer.budget
         rows, columns = np.nonzero(np.isin(maps.grid(index), (PASS, FAIL)))
         known = np.unique(rows // wafer.side * wafer.columns + columns // wafer.side)
         for tile in np.random.default_rng(0).permutation(known):  # their order is not known, and was no raster
@@ -34,6 +34,7 @@ def advise(envs: SimulatedEpisodes, act: Decide, maps: Maps, dies_wanted: int) -
                 take(1 + tile)
 
         advice: list[tuple[Any, ...]] = []
+        reason = _reason_to_stop(state, maps.grid(index), budget, is_over=lot.done > number)
         while lot.done == number and len(advice) < dies_wanted:
             before, side, across, left = state.dies.copy(), wafer.side, wafer.columns, wafer.budget - wafer.probes
             chances = belief(state.tiles.view(np.recarray))
@@ -43,7 +44,20 @@ def advise(envs: SimulatedEpisodes, act: Decide, maps: Maps, dies_wanted: int) -
             unprobed = (grid > 0) & (before[: grid.size].reshape(grid.shape) & PROBED == 0)
             for row, column in np.argwhere(unprobed[top : top + side, first : first + side])[:left]:
                 x, y = maps.origins[index] + (first + column, top + row)
-                advice.append((maps.names[index], "probe", x, y, round(float(chances[move - 1]), 3)))
-        yield from advice or [(maps.names[index], "stop", "", "", "")]
+                advice.append((maps.names[index], "probe", x, y, round(float(chances[move - 1]), 3), ""))
+        yield from advice or [(maps.names[index], "stop", "", "", "", reason)]
         if lot.done == number:
             take(STOP)
+
+
+def _reason_to_stop(state: State, grid: np.ndarray, budget: int, is_over: bool) -> str:
+    """Why no die would be named, once the known results have been relived."""
+    if UNKNOWN not in grid:
+        return "Every die that is listed has a result. If the wafer has more, give its outline with env.outline=FILE."
+    if is_over:
+        return f"The budget of {budget:,} probes is spent: {np.isin(grid, (PASS, FAIL)).sum():,} dies have a result."
+    tiles = state.tiles[: state.wafer.rows * state.wafer.columns].view(np.recarray)
+    return (
+        "The policy expects more probes to cost more than they catch. The likeliest die fails with a chance of about "
+        f"{belief(tiles)[tiles.left > 0].max():.0%}, and a probe pays from {state.lot.cost / state.lot.value:.0%}."
+    )

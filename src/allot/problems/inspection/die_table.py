@@ -1,102 +1,144 @@
-"""Wafer maps from a CSV file with a row for each die."""
+"""Dies from a table with a row for each."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from allot.data.columns import Column
-from allot.data.tables import Role, read_table
+from allot.data.sheets import read_sheet
+from allot.data.tables import Role, TextTable, find_columns, known_names, typed
+from allot.data.text import name_key
 from allot.errors import UserError
-from allot.problems.inspection.maps import MOST_CELLS, MOST_SIDE, Maps, lots_of, wafers_of
+from allot.problems.inspection.dies import Dies, Wafer
 from allot.problems.inspection.state import FAIL, PASS, UNKNOWN
 
+_ID_ENDINGS = ("", "id", "name", "no", "number", "num", "nr", "code")
+# Where several columns could play a merged role, they must agree in what they say, and the first name is used.
 ROLES = {
-    "wafer": Role([], ["wafer", "wafer_id", "wafer_name", "wafer_no", "wafer_number"]),
-    "lot": Role([], ["lot", "lot_id", "lot_name"]),
+    "wafer": Role([f"wafer_{ending}" for ending in _ID_ENDINGS], merged=True),
+    "lot": Role(
+        [f"lot_{ending}" for ending in _ID_ENDINGS],
+        ["fab_lot", "wafer_lot", *(f"batch_{ending}" for ending in _ID_ENDINGS)],
+        merged=True,
+    ),
     "x": Role(["x", "die_x", "x_coord"], ["column", "col"], needed=True),
     "y": Role(["y", "die_y", "y_coord"], ["row"], needed=True),
-    "result": Role(["result", "pass_fail", "pf"], ["status", "outcome"]),
-    "passed": Role(["pass", "passed", "good"]),
-    "failed": Role(["fail", "failed", "defect"]),
-    "bin": Role([], ["bin", "hard_bin", "hbin", "soft_bin", "sbin", "bin_code"]),
+    "result": Role(["result", "pass_fail", "pf", "status", "outcome"], merged=True),
+    "passed": Role(["pass", "passed", "good"], merged=True),
+    "failed": Role(["fail", "failed", "defect"], merged=True),
+    "bin": Role(["bin", "hard_bin", "hbin", "soft_bin", "sbin", "bin_code"], merged=True),
 }
 RESULT_ROLES = ("result", "passed", "failed", "bin")
+MOST_RETESTED = 0.9  # of a wafer's dies; more are rather those of another wafer
 _WHOLE = r"[+\-−]?(?:[0-9]{1,9}(?:[.,]0*)?|[0-9](?:[.,][0-9]*)?[eE]\+?0*[0-8])"  # numpy.savetxt writes 1.2e+01
 _PASS, _FAIL = "(?i:pass|passed|p|good|ok)", "(?i:fail|failed|f|bad|ng)"
 _YES, _NO = r"(?i:1(?:[.,]0*)?|true|yes|y)", r"(?i:0(?:[.,]0*)?|false|no|n)"
+_UNTESTED = "(?i:untested|not[ _]tested|skip|skipped|nt)"
 
 
-def read_die_table(path: Path, chosen: Mapping[str, str | None], pass_bins: Sequence[int]) -> Maps:
-    table = read_table(path, ROLES, chosen)
-    columns = table.columns
-    roles = [role for role in RESULT_ROLES if chosen.get(role)] or [role for role in RESULT_ROLES if role in columns]
-    if list(pass_bins) != [1] and "bin" in columns:
-        roles = ["bin"]
-    if not roles:
-        raise UserError(
-            f"{path} has no column of results. Name it with env.columns.result=NAME or env.columns.bin=NAME."
-        )
-    if list(pass_bins) != [1] and roles[0] != "bin":
+def read_die_table(path: Path, chosen: Mapping[str, str | None], pass_bins: Sequence[int]) -> Dies:
+    wanted = [role for role in RESULT_ROLES if chosen.get(role)] or RESULT_ROLES
+    if list(pass_bins) != [1]:
+        wanted = ["bin"]
+    roles = {name: role for name, role in ROLES.items() if name in wanted or name not in RESULT_ROLES}
+    table = find_columns(read_sheet(path, known_names(ROLES, chosen)), roles, chosen)
+    if list(pass_bins) != [1] and "bin" not in table.merged:
         raise UserError(f"env.pass_bins is set, but {path} has no bin column. Name it with env.columns.bin=NAME.")
-    notes = table.without(*(role for role in RESULT_ROLES if role != roles[0])).notes()
-    results = _results(columns[roles[0]], roles[0], pass_bins)
-    points = np.stack([_whole_numbers(columns["x"]), _whole_numbers(columns["y"])], 1)
+    results, used, meaning = _agreed_results(table, pass_bins)
+    points = np.stack([_whole_numbers(table.columns["x"]), _whole_numbers(table.columns["y"])], 1)
+    wafer_of_row, wafers = _wafers(table)
+    if "lot" not in table.merged or "wafer" not in table.merged:
+        _refuse_wafers_in_one(table.columns["x"], wafer_of_row, points, results)
 
-    wafer_of_row, lot_sizes, names = _wafers_and_lots(columns, len(points))
-    by_wafer = pd.DataFrame(points).groupby(wafer_of_row)
-    origins = by_wafer.min().to_numpy()
-    shapes = (by_wafer.max().to_numpy() - origins + 1)[:, ::-1]
-    if shapes.max() > MOST_SIDE or shapes.prod(1).sum() > MOST_CELLS:
-        name, (height, width) = names[shapes.max(1).argmax()], shapes[shapes.max(1).argmax()]
-        raise UserError(
-            f"{path}: wafer {name} spans {width:,} × {height:,}. x and y must count dies, at most {MOST_SIDE:,} across."
-        )
-    pitch = np.gcd.reduce(points - origins[wafer_of_row])
-    if ((pitch > 1) & (shapes.max(0)[::-1] > 2 * pitch)).any():
-        raise UserError(
-            f"{path}: x and y move in steps of {pitch[0]} and {pitch[1]}. They must count dies, in steps of 1."
-        )
-    wafers, (columns_in, rows_in) = wafers_of(shapes), (points - origins[wafer_of_row]).T
-    places = wafers["start"][wafer_of_row] + rows_in * wafers["width"][wafer_of_row] + columns_in
-    columns["x"].refuse(
-        pd.Series(places).duplicated().to_numpy(),
-        "and its y repeat a die of the same wafer. Keep one row for each die, and name the wafer in a column",
+    positions = {role: found for role, found in table.positions.items() if role not in RESULT_ROLES} | used
+    notes = [*replace(table, positions=positions).notes(), meaning]
+    if "lot" not in table.merged and len(wafers) > 1:
+        notes.append("There is no lot column, so each wafer counts as a lot of its own (env.columns.lot).")
+    return Dies(wafers, wafer_of_row, points, results, notes)
+
+
+def _candidates(table: TextTable, role: str) -> list[Column]:
+    """The role's columns that hold anything, by the order of its names."""
+    ranks = {name_key(name): rank for rank, name in enumerate(ROLES[role].names)}
+    columns = sorted(table.merged.get(role, []), key=lambda column: ranks.get(name_key(column.name), 0))
+    return [column for column in columns if column.present().any()] or columns[:1]
+
+
+def _wafers(table: TextTable) -> tuple[np.ndarray, list[Wafer]]:
+    """Each row's wafer, and the wafers in the order in which they first appear."""
+    wafer_of_row, names = np.zeros(len(table.lines), np.int64), {}
+    for role in filter(table.merged.__contains__, ("lot", "wafer")):
+        first, *others = _candidates(table, role)
+        first.refuse(~first.present(), "names no wafer or lot. Fill it in on every row")
+        first.refuse_totals()
+        groups = _groups(wafer_of_row, first)
+        for other in others:
+            other.refuse(
+                _groups(wafer_of_row, other) != groups,
+                f"groups the dies otherwise than the column {first.name}, and either could be the {role}. "
+                f"Choose with env.columns.{role}={typed(first.name)} or {typed(other.name)}",
+            )
+        wafer_of_row, names[role] = groups, first.cells
+    rows = np.unique(wafer_of_row, return_index=True)[1]
+    lots = names["lot"][rows].tolist() if "lot" in names else [None] * len(rows)
+    own_names = names["wafer"][rows].tolist() if "wafer" in names else ["" if names else "1"] * len(rows)
+    return wafer_of_row, list(map(Wafer, lots, own_names, table.lines[rows].tolist()))
+
+
+def _groups(outer: np.ndarray, column: Column) -> np.ndarray:
+    keys = pd.DataFrame({"outer": outer, "name": column.cells.str.casefold()})
+    return keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+
+
+def _refuse_wafers_in_one(x: Column, wafer_of_row: np.ndarray, points: np.ndarray, results: np.ndarray) -> None:
+    """Retests go to some dies. If nearly all come twice, a column that tells wafers apart is missing."""
+    dies = pd.DataFrame({"wafer": wafer_of_row, "x": points[:, 0], "y": points[:, 1], "is_known": results != UNKNOWN})
+    is_repeat = dies.duplicated().to_numpy()
+    repeats, firsts = (
+        np.bincount(rows["wafer"], minlength=wafer_of_row.max() + 1)
+        for rows in (dies[is_repeat].drop_duplicates(), dies[~is_repeat])
     )
-    cells = np.zeros(shapes.prod(1).sum(), np.uint8)
-    cells[places] = results
-
-    meaning = f"; bins {list(pass_bins)} pass (env.pass_bins)" if roles[0] == "bin" else ""
-    notes.append(
-        f"{len(points):,} dies on {len(wafers):,} wafers in {len(lot_sizes):,} lots. "
-        f"{(results == FAIL).mean():.1%} fail, by column {columns[roles[0]].name}{meaning}."
+    x.refuse(
+        is_repeat & ((repeats > MOST_RETESTED * firsts) & (repeats > 1))[wafer_of_row],
+        "and its y repeat a die, as nearly all of this wafer do, so these may be two wafers. Name the columns that "
+        "tell them apart with env.columns.lot and env.columns.wafer, or keep only the last test of each die",
     )
-    first_lines = table.lines[np.unique(wafer_of_row, return_index=True)[1]]
-    return Maps(cells, wafers, lots_of(lot_sizes), names, origins, None, notes, first_lines)
 
 
-def _wafers_and_lots(columns: Mapping[str, Column], rows: int) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Each row's wafer, each lot's size and each wafer's name. Both keep the order in which they first appear."""
-    given = [columns[role] for role in ("lot", "wafer") if role in columns]
-    for column in given:
-        column.refuse(~column.present(), "names no wafer or lot. Fill it in on every row")
-        column.refuse_totals()
-    if not given:
-        return np.zeros(rows, np.int64), np.ones(1, np.int64), ["1"]
-    ids = pd.DataFrame({index: column.cells.str.casefold() for index, column in enumerate(given)})
-    wafer_of_row, wafers = ids.groupby(list(ids), sort=False).ngroup().to_numpy(), ids.drop_duplicates()
-    lot_of_wafer = pd.factorize(wafers[0])[0]
-    order = lot_of_wafer.argsort(kind="stable")
-    names = ["/".join(column.cells[row] for column in given) for row in wafers.index[order]]
-    return order.argsort()[wafer_of_row], np.bincount(lot_of_wafer), names
+def _agreed_results(table: TextTable, pass_bins: Sequence[int]) -> tuple[np.ndarray, dict[str, list[int]], str]:
+    """The results, the positions of the columns that give them, and a note. Any second reading must agree."""
+    candidates = [(role, column) for role in RESULT_ROLES for column in _candidates(table, role)]
+    if not candidates:
+        raise UserError(
+            f"{table.sheet.path} has no column of results. {table.sheet.listed_columns()} "
+            "Name it with env.columns.result=NAME or env.columns.bin=NAME."
+        )
+    (role, first), *others = [each for each in candidates if each[1].present().any()] or candidates[:1]
+    results, used = _results(first, role, pass_bins), {role: table.sheet.positions(first.name)}
+    for other_role, other in others:
+        try:
+            theirs = _results(other, other_role, pass_bins)
+        except UserError:
+            continue  # it holds something else, and is listed as not used
+        first.refuse(
+            (theirs != results) & (theirs != UNKNOWN),
+            f"disagrees with the column {other.name}, and either could be the result. Choose with "
+            f"env.columns.{role}={typed(first.name)} or env.columns.{other_role}={typed(other.name)}",
+        )
+        used[other_role] = used.get(other_role, []) + table.sheet.positions(other.name)
+    bins = f": bins {list(pass_bins)} pass (env.pass_bins), and a bin below 0 means not tested" if role == "bin" else ""
+    return results, used, f"Results come from the column {first.name}{bins}."
 
 
 def _results(column: Column, role: str, pass_bins: Sequence[int]) -> np.ndarray:
     """An empty cell is a die not probed yet."""
-    present = column.present()
+    present = column.present() & ~column.matches(_UNTESTED)
     if role == "bin":
-        return np.where(present, np.where(np.isin(_whole_numbers(column, present), pass_bins), PASS, FAIL), UNKNOWN)
+        bins = _whole_numbers(column, present)
+        return np.select([~present, np.isin(bins, pass_bins), bins < 0], [UNKNOWN, PASS, UNKNOWN], FAIL)
     passed, failed = column.matches(_PASS), column.matches(_FAIL)
     if role != "result":
         yes, no = column.matches(_YES), column.matches(_NO)

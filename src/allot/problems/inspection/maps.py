@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from allot.data.seen import Identity
+from allot.data.text import counted
 from allot.errors import UserError
 from allot.problems.inspection.state import FAIL, LOT_ROW, NO_DIE, PASS, UNKNOWN, WAFER_ROW
 
@@ -54,6 +55,14 @@ def wafers_of(shapes: np.ndarray) -> np.ndarray:
     return wafers
 
 
+def yield_note(cells: np.ndarray, wafers: int, lots: int) -> str:
+    passed, failed, untested = (int(np.count_nonzero(cells == cell)) for cell in (PASS, FAIL, UNKNOWN))
+    note = f"{counted(passed + failed + untested, 'die')} on {counted(wafers, 'wafer')} in {counted(lots, 'lot')}. "
+    if not passed + failed:
+        return note + "None is tested yet."
+    return note + f"Of the {passed + failed:,} that are tested, {failed:,} fail ({failed / (passed + failed):.1%})."
+
+
 def read_npz(path: Path) -> Maps:
     """Map i is `cells[offsets[i]:offsets[i + 1]].reshape(shapes[i])`; `labels` is optional."""
     arrays = _arrays(path)
@@ -85,7 +94,7 @@ def read_npz(path: Path) -> Maps:
         [str(index) for index in range(len(wafers))],
         np.zeros((len(wafers), 2), np.int64),
         None if labels is None else labels.astype(str),
-        [f"{len(wafers):,} wafers. The file names no lots, so each wafer is an episode."],
+        [yield_note(cells, len(wafers), len(wafers)), "The file names no lots, so each wafer is an episode."],
         np.arange(len(wafers)),
     )
 

@@ -54,7 +54,7 @@ def draw_advice(figure: FigureBase, maps: Maps, advice: Sequence[tuple[Any, ...]
     colours = ListedColormap([colour for _, colour in CELLS.values()])
     for index, (name, axes) in enumerate(zip(names, figure.subplots(1, len(names), squeeze=False)[0], strict=True)):
         grid, (left, top) = maps.grid(index).copy(), maps.origins[index]
-        dies = [(y - top, x - left) for wafer, action, x, y, _ in advice if (wafer, action) == (name, "probe")]
+        dies = [(y - top, x - left) for wafer, action, x, y, *_ in advice if (wafer, action) == (name, "probe")]
         for die in dies:
             grid[die] = NEXT
         edges = left - 0.5, left + grid.shape[1] - 0.5, top + grid.shape[0] - 0.5, top - 0.5

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from allot.data.formats import is_table
 from allot.data.seen import DataFile
 from allot.envs.interface import Spec
 from allot.envs.simulated import ANY_LEVEL, SimulatedEpisodes
@@ -153,6 +152,12 @@ class Inspection(SimulatedProblem):
         from allot.problems.inspection.picture import draw_advice  # Matplotlib is slow to import
 
         assert self.maps is not None
+        if UNKNOWN not in self.maps.cells and self.settings.outline is None:
+            raise UserError(
+                f"{self.settings.data} lists only dies that are tested, so there is none to choose from. Give the "
+                "wafer's outline with env.outline=FILE, where FILE is a whole wafer of the same product in any format "
+                "that can be read. Or list the untested dies too: in a table with no result, or in a grid as ?."
+            )
         # The results are readings already, and the prices are the stated ones.
         exact = replace(self.simulation, world=self.world._replace(misses=0.0, false_alarms=0.0))
         tickets = self.source.planned.copy()
@@ -178,19 +183,17 @@ def _idle_settings(settings: InspectionSettings) -> dict[str, str]:
     elif settings.lot_size == 1:
         idle["carry"] = "lots of several wafers (env.lot_size)"
     if settings.data is None or settings.data.lower().endswith(".npz"):
-        idle |= dict.fromkeys(("columns", "pass_bins"), "a CSV file")
+        idle |= dict.fromkeys(("columns", "pass_bins", "grid"), "a table of dies, a grid or an STDF file")
+    if settings.data is None:
+        idle["outline"] = "wafers from a file"
     if settings.objective != "net_value":
         idle |= dict.fromkeys(("value", "cost"), "env.objective=net_value")
     return idle
 
 
 def _read_maps(path: Path, settings: InspectionSettings) -> Maps:
-    if path.suffix.lower() == ".npz":
+    if path.suffix.lower() == ".npz" and settings.outline is None:
         return read_npz(path)
-    if not is_table(path):
-        raise UserError(
-            f"{path} is not a kind of file that can be read. Give wafer maps as .npz, or a row for each die as .csv."
-        )
-    from allot.problems.inspection.die_table import read_die_table  # only tables pay for importing pandas
+    from allot.problems.inspection.files import read_maps  # only the other formats pay for importing pandas
 
-    return read_die_table(path, settings.columns.model_dump(), settings.pass_bins)
+    return read_maps(path, settings)

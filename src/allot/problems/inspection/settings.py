@@ -1,8 +1,8 @@
 """What `env=inspection` accepts. The defaults are in `conf/env/inspection.yaml`."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from allot.problems.inspection.maps import MOST_SIDE
 from allot.problems.inspection.state import REGIONS
@@ -19,6 +19,22 @@ class DieColumns(Settings):
     passed: ColumnName
     failed: ColumnName
     bin: ColumnName
+
+
+class GridMarks(Settings):
+    """The characters of a grid that have each meaning, besides the usual ones."""
+
+    no_die: str | None = None
+    passed: str | None = None
+    failed: str | None = None
+    untested: str | None = None
+
+    @model_validator(mode="after")
+    def _one_meaning_each(self) -> Self:
+        marks = [mark for _, given in self for mark in set(given or "")]
+        if twice := next((mark for mark in marks if marks.count(mark) > 1), None):
+            raise ValueError(f"{twice!r} is given two meanings; keep one")
+        return self
 
 
 class InspectionSettings(ProblemSettings):
@@ -39,6 +55,9 @@ class InspectionSettings(ProblemSettings):
     no_pattern: Share
     columns: DieColumns
     pass_bins: list[int] = Field(min_length=1)
+    grid: GridMarks = GridMarks()
+    outline: str | None = None
 
     searchable = ("carry", "tile", "shortlist")
+    for_one_file = ("outline",)
     rules_depend_on = ("objective",)
