@@ -4,7 +4,7 @@ defaults:
 
 _target_: allot.problems.autotune.problem.Autotune
 name: autotune
-data: null # a CSV file of timestamps with optional sizes; null generates arrivals
+data: null # a table of times, with optional sizes and counts; null generates arrivals
 level: null # of generated arrivals: steady, daily or bursty; null is all three alike
 rate: 0.3 # generated requests a second, on average
 step_seconds: 60.0 # between decisions
@@ -27,7 +27,11 @@ start: { batch: 2, wait: 5, workers: 8 }
 # For a file
 load: 1.0 # copies of each request
 spread_seconds: 0.0 # each copy is moved by up to this, so that copies do not come as one burst
-columns: { time: null, size: null } # each is a column's name, null to recognise the usual names, or false to use none
+columns: # each is a column's name, null to recognise the usual names, or false to use none
+  time: null
+  size: null
+  count: null # the requests of the period that starts at the row's time; without it, a row is one request
+period_seconds: null # that a row's count covers; null takes the even gap between the rows
 time_unit: seconds # of times written as plain numbers: milliseconds, seconds, minutes, hours or days
 time_format: null # of dates that could be read in several ways, as in '%y/%m/%d %H:%M:%S'
 time_zone: null # of dates that state none, as in Europe/Berlin

@@ -1,28 +1,30 @@
-"""Requests from a CSV file of timestamps, with optional sizes."""
+"""Requests from a table with a row for each, or with a count for each period. Sizes are optional."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from allot.data.durations import time_names
+from allot.data.durations import in_words, time_names
 from allot.data.numbers import read_amounts, uses_decimal_comma
 from allot.data.seen import Identity
 from allot.data.tables import Role, read_table
 from allot.data.text import counted
 from allot.data.times import read_arrival_times
 from allot.errors import UserError
+from allot.problems.autotune.counts import COUNT_NAMES, RATE_SECONDS, hint_at_counts, read_counts
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import REQUEST
 
 ROLES = {
     "time": Role(
         time_names("timestamp", "time", "arrival", "arrival_time", "submit_time", "gmt_create", "created_at"),
-        time_names("datetime", "date"),
+        time_names("datetime", "date", "minute", "hour", "period", "ts"),
         needed=True,
         dated=True,
     ),
-    "size": Role([], time_names("size", "exec_time", "service_time", "generated_tokens", "tokens", "duration")),
+    "size": Role(time_names("size", "exec_time", "service_time", "generated_tokens", "tokens", "duration")),
+    "count": Role([*COUNT_NAMES, *RATE_SECONDS]),
 }
 TRAINING_END, VALIDATION_END = 0.55, 0.7  # shares of the file's time; the rest is for the test
 MOST_REQUESTS, MOST_STEPS = 20_000_000, 10_000_000
@@ -30,23 +32,34 @@ MOST_REQUESTS, MOST_STEPS = 20_000_000, 10_000_000
 
 class Arrivals(NamedTuple):
     requests: np.ndarray  # REQUEST, in order, from time 0
-    identity: Identity  # of the file's rows, in order of time
+    identity: Identity  # of the file's records, in order of time
     steps: np.ndarray  # in which each of those falls
     notes: list[str]
 
 
+class Rows(NamedTuple):
+    lines: np.ndarray
+    times: np.ndarray  # seconds on the file's clock
+    sizes: np.ndarray  # NaN where none is given
+    counts: np.ndarray  # of requests
+    period: float  # seconds over which a row's requests come; 0 where a row is one request
+
+
 def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
-    lines, clock_times, sizes, notes = _read(path, settings)
-    times = clock_times - clock_times.min()
-    span = times.max()
-    steps = int(span // settings.step_seconds) + 1
-    if steps == 1:
-        raise UserError(f"{path} spans {span:g} s, less than one step. Check env.step_seconds and env.time_unit.")
-    if len(times) * settings.load > MOST_REQUESTS or steps > MOST_STEPS:
+    rows, notes = _read(path, settings)
+    starts = rows.times - rows.times.min()
+    span = np.nextafter(starts.max() + rows.period, 0) if rows.period else starts.max()
+    steps, count = int(span // settings.step_seconds) + 1, rows.counts.sum(dtype=float)
+    if count * max(settings.load, 1) > MOST_REQUESTS or steps > MOST_STEPS:
         raise UserError(
-            f"{path} makes {len(times) * settings.load:,.0f} requests in {steps:,} steps; the limits are "
-            f"{MOST_REQUESTS:,} and {MOST_STEPS:,}. Check env.load, env.time_unit and env.step_seconds."
+            f"{path} makes {count * max(settings.load, 1):,.0f} requests in {steps:,} steps; the limits are "
+            f"{MOST_REQUESTS:,} and {MOST_STEPS:,}. Keep a part of it, or check env.load, env.time_unit and "
+            "env.step_seconds."
         )
+    times, sizes = starts.repeat(rows.counts), rows.sizes.repeat(rows.counts)
+    if rows.period:
+        times += np.random.default_rng(1).random(len(times)) * rows.period
+
     early, known = times <= TRAINING_END * span, ~np.isnan(sizes)
     usual = sizes[early & known].mean() if (sizes[early & known] > 0).any() else 1.0
     if known.any():
@@ -68,24 +81,50 @@ def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
         notes.append(
             f"Each request counts {settings.load:g} times, each time moved by up to {settings.spread_seconds:g} s."
         )
-    notes.append(f"{len(times):,} requests over {steps:,} steps: the first 70% train and validate, and the rest test.")
-    by_time = times.argsort(kind="stable")
+    notes.append(
+        f"{counted(len(times), 'request')} over {counted(steps, 'step')}: the first 70% train and validate, and the "
+        "rest test."
+    )
+    if steps == 1:
+        notes.append(
+            f"The file is shorter than one step of {in_words(settings.step_seconds)}, so there is next to nothing to "
+            "decide. Check env.step_seconds and env.time_unit."
+        )
+    identity, moments = _identify(rows, starts)
     return Arrivals(
         requests=requests[requests["time"].argsort(kind="stable")],
-        identity=Identity.of_events(lines[by_time], clock_times[by_time], sizes[by_time]),
-        steps=(times[by_time] // settings.step_seconds).astype(np.int64),
+        identity=identity,
+        steps=(moments // settings.step_seconds).astype(np.int64),
         notes=notes,
     )
 
 
-def _read(path: Path, settings: AutotuneSettings) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
-    """Each request's line, time and size, and notes."""
+def _identify(rows: Rows, starts: np.ndarray) -> tuple[Identity, np.ndarray]:
+    """The file's records in order of time, and those times. A period is two records: its start and its end."""
+    if not rows.period:
+        order = starts.argsort(kind="stable")
+        return Identity.of_events(rows.lines[order], rows.times[order], rows.sizes[order]), starts[order]
+    moments = np.concatenate([starts, np.nextafter(starts + rows.period, 0)])
+    order = moments.argsort(kind="stable") % len(starts)
+    identity = Identity.of_events(rows.lines[order], rows.times[order], rows.sizes[order], rows.counts[order])
+    return identity, np.sort(moments)
+
+
+def _read(path: Path, settings: AutotuneSettings) -> tuple[Rows, list[str]]:
     table = read_table(path, ROLES, settings.columns.model_dump())
-    columns = table.columns
+    columns, length = table.columns, len(table.lines)
     decimal_comma = uses_decimal_comma(columns.values(), settings.decimal_comma)
     times = read_arrival_times(columns["time"], settings.model_copy(update={"decimal_comma": decimal_comma}))
-    columns["time"].refuse(np.isnan(times.seconds), "gives no time, and every request needs one")
-    sizes = read_amounts(columns["size"], decimal_comma) if "size" in columns else np.full(len(table.lines), np.nan)
-    period = times.clock.period(times.seconds.min(), times.seconds.max())
-    notes = [*table.notes(), f"Times are read as {times.clock.written_as}, and span {period}.", *times.notes()]
-    return table.lines, times.seconds, sizes, notes
+    columns["time"].refuse(np.isnan(times.seconds), "gives no time, and every row needs one")
+    sizes = read_amounts(columns["size"], decimal_comma) if "size" in columns else np.full(length, np.nan)
+    if "count" in columns:
+        counts, period, count_notes = read_counts(
+            columns["count"], columns["time"], times.seconds, settings.period_seconds, decimal_comma
+        )
+    elif settings.period_seconds:
+        raise UserError(f"env.period_seconds is set, but {path} has no column of counts. Set env.columns.count=NAME.")
+    else:
+        counts, period, count_notes = np.ones(length, np.int64), 0.0, hint_at_counts(times.seconds, table.unused())
+    span = times.clock.period(times.seconds.min(), times.seconds.max() + period)
+    notes = [*table.notes(), f"Times are read as {times.clock.written_as}, and span {span}.", *times.notes()]
+    return Rows(table.lines, times.seconds, sizes, counts, period), [*notes, *count_notes]

@@ -26,6 +26,7 @@ class Start(Settings):
 class ArrivalColumns(Settings):
     time: ColumnName
     size: ColumnName
+    count: ColumnName = None
 
 
 class AutotuneSettings(ProblemSettings, Spelling):
@@ -45,7 +46,9 @@ class AutotuneSettings(ProblemSettings, Spelling):
     load: PositiveFloat
     spread_seconds: NonNegativeFloat
     columns: ArrivalColumns
+    period_seconds: PositiveFloat | None = None
 
+    for_one_file = ("period_seconds",)
     rules_depend_on = ("knobs",)
 
     @model_validator(mode="after")
