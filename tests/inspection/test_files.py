@@ -61,6 +61,7 @@ def test_lots_are_recognised():
     assert maps_in(FILES / "lot_number.csv").lots.tolist() == [(0, 2)]
     text = "Lot No,wafer_no,wafer_id,x,y,bin\nA,1,A1,0,0,1\nB,1,B1,0,0,1\nA,2,A2,0,0,1\n"
     assert read(text).names == ["A/A1", "A/A2", "B/B1"]
+    assert read(text + "Ａ,1,Ａ1,1,0,1\n").names == ["A/A1", "A/A2", "B/B1"]
     with pytest.raises(UserError, match="line 4, column wafer_no: .* either could be the wafer"):
         read(text.replace("A,2", "A,1"))
 

@@ -82,6 +82,9 @@ def test_dependencies_count_under_every_name():
     items[3] |= {"dependsOn": ["b"], "Prerequisites": ["b", "c"]}
     file = read(json.dumps({"roadmap_id": "r", "items": items}), "roadmap.json")
     assert needs_of(file)["d"] == {"a", "b", "c"} and file.summaries[0] == "First"
+    items[1]["depend_on"] = ["a"]
+    with pytest.raises(UserError, match="depend_on is not a field. Write depends_on"):
+        read(json.dumps({"roadmap_id": "r", "items": items}), "roadmap.json")
 
 
 def test_no_item_is_lost():

@@ -36,6 +36,7 @@ MOST_RETESTED = 0.9  # of a wafer's dies; more are rather those of another wafer
 _WHOLE = r"[+\-−]?(?:[0-9]{1,9}(?:[.,]0*)?|[0-9](?:[.,][0-9]*)?[eE]\+?0*[0-8])"  # numpy.savetxt writes 1.2e+01
 _PASS, _FAIL = "(?i:pass|passed|p|good|ok)", "(?i:fail|failed|f|bad|ng)"
 _YES, _NO = r"(?i:1(?:[.,]0*)?|true|yes|y)", r"(?i:0(?:[.,]0*)?|false|no|n)"
+_SPREADSHEET_ERROR = "#[A-Z/0]+[!?]"  # #REF!
 _UNTESTED = "(?i:untested|not[ _]tested|skip|skipped|nt)"
 
 
@@ -72,7 +73,9 @@ def _wafers(table: TextTable) -> tuple[np.ndarray, list[Wafer]]:
     wafer_of_row, names = np.zeros(len(table.lines), np.int64), {}
     for role in filter(table.merged.__contains__, ("lot", "wafer")):
         first, *others = _candidates(table, role)
-        first.refuse(~first.present(), "names no wafer or lot. Fill it in on every row")
+        first.refuse(
+            ~first.present() | first.matches(_SPREADSHEET_ERROR), "names no wafer or lot. Fill it in on every row"
+        )
         first.refuse_totals()
         groups = _groups(wafer_of_row, first)
         for other in others:
@@ -89,7 +92,7 @@ def _wafers(table: TextTable) -> tuple[np.ndarray, list[Wafer]]:
 
 
 def _groups(outer: np.ndarray, column: Column) -> np.ndarray:
-    keys = pd.DataFrame({"outer": outer, "name": column.cells.str.casefold()})
+    keys = pd.DataFrame({"outer": outer, "name": column.cells.str.normalize("NFKC").str.casefold()})
     return keys.groupby(list(keys), sort=False).ngroup().to_numpy()
 
 

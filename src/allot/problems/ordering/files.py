@@ -50,13 +50,15 @@ class ItemRecord(Record):
             return written
         keys = {name_key(str(key)): key for key in written}
         summary_key = next((keys[name] for name in SUMMARY_NAMES if name in keys), None)
-        gathered: dict[Any, Any] = {"depends_on": [], "blocks": [], "summary": ""}
+        # Keys that resemble an absent field are refused as typos, which is wanted only for `depends_on`.
+        gathered: dict[Any, Any] = {"blocks": [], "summary": ""}
         for key, value in written.items():
             if (field := _FIELD_OF_KEY.get(name_key(str(key)))) is None:
                 gathered |= {"summary": str(value or "")} if key == summary_key else {key: value}
-            elif value not in (None, ""):
-                names = value if isinstance(value, list) else [value]
-                gathered[field] += [name for name in names if name not in gathered[field]]
+            else:
+                names = value if isinstance(value, list) else [] if value in (None, "") else [value]
+                earlier = gathered.get(field, [])
+                gathered[field] = earlier + [name for name in names if name not in earlier]
         return gathered
 
 
