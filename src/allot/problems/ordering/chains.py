@@ -14,7 +14,9 @@ from allot.problems.ordering.earnings import fits, worth
 from allot.problems.ordering.state import MOST_WALKED_ITEMS, OPEN, State
 
 TIE = 1e-10  # a relative difference; running totals are closer than this to a walk's
-MOST_TIED_MEMBERS = 8_000  # of the chains that one step walks again; it bounds the time where nearly all chains tie
+# These bound the time where nearly all chains tie. After so many walks in an episode, each step walks tied chains only
+# until they add up to so many items, and rounding may then break the other ties differently.
+UNLIMITED_WALKS, MOST_TIED_MEMBERS = 50_000, 8_000
 # The further rows of `state.chain`: all items, each after its prerequisites; and a number for each, during one pass.
 ORDER, MARKS = 1, 2
 MARK_BITS = 32
@@ -87,13 +89,14 @@ def take_out_of_totals(state: State, picked: int) -> None:
 
 @kernel
 def walk_tied_chains(state: State, rate: float, allowance: int) -> int:
-    """If several chains have this rate, walk them, until they add up to `allowance` items. Returns how many they do."""
+    """If several chains have this rate, walk them, within the limits above. Returns the sum of their lengths."""
     items, tied, walked = state.items[: state.roadmap.items], 0, 0
     for head in items:
         tied += head.position == OPEN and are_tied(head.chain_worth, rate * head.chain_effort)
     for index in range(len(items) if tied > 1 else 0):
         head = items[index]
-        if walked < allowance and head.position == OPEN and are_tied(head.chain_worth, rate * head.chain_effort):
+        may_walk = walked < allowance or state.roadmap.visits < UNLIMITED_WALKS
+        if may_walk and head.position == OPEN and are_tied(head.chain_worth, rate * head.chain_effort):
             walked += collect_chain(state, index)
     return walked
 
