@@ -20,7 +20,7 @@ from allot.metric import Metric
 from allot.problems.source import Sample
 from allot.reports.curves import validation_curve
 from allot.reports.forest import forest
-from allot.reports.tables import Strong, TextTable, losses_table, measures_tables
+from allot.reports.tables import ShownTable, Strong, losses_table, measures_tables
 from allot.reports.terminal import print_results, print_table
 from allot.runs.history import History
 from tests.runs import TINY, allot
@@ -108,7 +108,7 @@ def test_losses_come_worst_first_when_less_is_better():
 
 def test_a_narrow_terminal_cuts_no_figure():
     figures, console = [f"{number},234,567.89" for number in range(9)], Console(file=io.StringIO(), width=60)
-    print_table(console, TextTable("", ["", *"abcdefghi"], [["policy", *figures]]))
+    print_table(console, ShownTable("", ["", *"abcdefghi"], [["policy", *figures]]))
     assert all(figure in console.file.getvalue() for figure in figures)
 
 

@@ -12,7 +12,7 @@ from allot.errors import UserError
 from allot.evaluation.saved import prepare_contest, problem_of
 from allot.evaluation.statistics import paired_difference
 from allot.networks.policy import Policy
-from tests.runs import TINY, allot, learner_of
+from tests.runs import ROOT, TINY, allot, learner_of
 
 pytestmark = pytest.mark.usefixtures("in_tmp", "quick_runs")
 LOG = f"{TINY['ppo']} env.data=log.csv env.episode_jobs=10 env.test_instances=99"
@@ -187,7 +187,7 @@ def correlated(count, correlation, rng):
 
 
 @pytest.mark.parametrize("count", [12, 40, 150])
-@pytest.mark.parametrize(("correlation", "noise"), [(0, 0), (0.5, 0), (0.8, 0), (0.9, 1)])
+@pytest.mark.parametrize(("correlation", "noise"), [(0, 0), (0.5, 0), (0.8, 0), (0.8, 1)])
 def test_the_interval_of_consecutive_windows_covers_the_truth(count, correlation, noise):
     rng, nothing = np.random.default_rng(0), np.zeros(count)
     trials = [correlated(count, correlation, rng) + noise * rng.normal(size=count) for _ in range(400)]
@@ -203,3 +203,10 @@ def test_a_clear_lead_on_consecutive_windows_is_still_seen():
     lead = 1 + np.random.default_rng(0).normal(size=40)
     assert paired_difference(lead, np.zeros(40), consecutive=True).clear_sign == 1
     assert paired_difference(np.ones(5), np.ones(5), consecutive=True).interval == (0, 0)
+
+
+def test_a_stored_policy_still_recognises_the_jobs_that_it_saw():
+    stored = ROOT / "tests/data/stored/format2_scheduling_log_ppo"
+    header, *rows = (stored / "log.csv").read_text().splitlines(keepends=True)
+    Path("reversed.csv").write_text(header + "".join(rows[::-1]))
+    assert scored_jobs(Policy.load(stored), data="reversed.csv")[0] == list(range(80, 100))

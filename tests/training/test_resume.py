@@ -230,3 +230,18 @@ def test_runs_stored_in_every_format_still_open(stored):
     step = torch.load("run/checkpoints/resume.pt")["learner"]["step"]
     allot(f"train resume=run steps={2 * step}")
     assert Policy.load(f"run/{FINAL}").step >= 2 * step
+
+
+def test_a_run_of_format_1_may_say_how_its_file_is_read():
+    rows = "".join(f"{13 + row // 20}.01.24 09:{row % 20:02},{500 + row}\n" for row in range(100))
+    Path("log.csv").write_text("submit,duration\n" + rows)
+    allot(f"train {TINY['ppo']} run_dir=run steps=64 env.data=log.csv env.episode_jobs=5 env.day_first=true")
+    config, checkpoint = RunFolder(Path("run")).load_config(), torch.load("run/checkpoints/resume.pt")
+    config["env"]["day_first"] = None
+    Path("run/config.yaml").write_text(yaml.safe_dump({"format_version": 1} | config, sort_keys=False))
+    torch.save(checkpoint | {"format_version": 1, "run_id": None}, "run/checkpoints/resume.pt")
+    Path("run/tracking.jsonl").unlink()
+    with pytest.raises(UserError, match="set env.day_first"):
+        allot("train resume=run steps=128")
+    allot("train resume=run steps=128 env.day_first=true")
+    assert Policy.load(f"run/{FINAL}").step == 128

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 Interval = tuple[float, float]
-SLOW_WAVES = 12  # of a series; the variance of its mean depends only on how it moves slowly
-CORRELATIONS = np.tanh(np.linspace(0, 2.1, 22))  # between neighbours, from 0 to 0.97
+SLOW_WAVES = 14  # of a series; the variance of its mean depends only on how it moves slowly
+CORRELATIONS = np.tanh(np.linspace(0, 1.7, 18))  # between neighbours, from 0 to 0.94
 
 
 class Difference(NamedTuple):

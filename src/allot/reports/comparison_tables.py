@@ -7,15 +7,15 @@ import numpy as np
 
 from allot.metric import Metric
 from allot.reports.comparison import Comparison, Group
-from allot.reports.tables import NO_VALUE, TextTable, direction, span, spoken
+from allot.reports.tables import NO_VALUE, ShownTable, direction, span, spoken
 
 PROBABILITY = Metric("probability", is_share=True)
 PER_SEED = ("seed", "test", "validation", "rule", "rule_test", "steps", "seconds", "name")
 
 
-def groups_table(comparison: Comparison) -> TextTable:
+def groups_table(comparison: Comparison) -> ShownTable:
     metric = comparison.metric
-    return TextTable(
+    return ShownTable(
         f"{comparison.problem}: {spoken(metric.name)} as interquartile means over seeds; {direction(metric)}. "
         "Rows are ranked on validation. Steps and seconds are medians.",
         ("", "seeds", "validation", "test", "95% interval", "best rule", "steps", "seconds"),
@@ -36,7 +36,7 @@ def _row(group: Group, metric: Metric) -> tuple[str, ...]:
     )
 
 
-def improvements_table(comparison: Comparison) -> TextTable | None:
+def improvements_table(comparison: Comparison) -> ShownTable | None:
     """Pairs in which a side has one seed are left out: their probability is all or nothing."""
     rows = [
         (f"{ours} over {theirs}", PROBABILITY.show(value), span(PROBABILITY, interval, signed=False))
@@ -44,14 +44,14 @@ def improvements_table(comparison: Comparison) -> TextTable | None:
         if interval
     ]
     caption = "Probability of improvement: that a run of the one has a better test score than a run of the other."
-    return TextTable(caption, ("", "probability", "95% interval"), rows) if rows else None
+    return ShownTable(caption, ("", "probability", "95% interval"), rows) if rows else None
 
 
-def settings_table(comparison: Comparison) -> TextTable | None:
+def settings_table(comparison: Comparison) -> ShownTable | None:
     keys = comparison.differing_keys
     rows = [(key, *(group.runs[0].settings.get(key, NO_VALUE) for group in comparison.groups)) for key in keys]
     headings = "", *(f"row {number}" for number in range(1, len(comparison.groups) + 1))
-    return TextTable("Every setting that differs, for each row of the first table.", headings, rows) if rows else None
+    return ShownTable("Every setting that differs, for each row of the first table.", headings, rows) if rows else None
 
 
 def per_seed_rows(comparisons: Sequence[Comparison]) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:

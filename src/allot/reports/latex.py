@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from allot.reports.tables import TextTable
+from allot.reports.tables import ShownTable
 
 if TYPE_CHECKING:
     from pandas.io.formats.style import Styler
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 WIDEST_TABLE = 80  # in characters; a wider one is shrunk to the page
 
 
-def latex_table(table: TextTable, notes: Sequence[str] = ()) -> str:
+def latex_table(table: ShownTable, notes: Sequence[str] = ()) -> str:
     widths = [max(map(len, column)) + 1 for column in zip(table.headings, *table.rows, strict=True)]
     tabular = _styled(table.rows, table.headings).to_latex(column_format="l" + "r" * (len(widths) - 1), hrules=True)
     if sum(widths) > WIDEST_TABLE:

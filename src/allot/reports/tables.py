@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from allot.evaluation.results import POLICY, Results
+import numpy as np
+
+from allot.data.text import counted
+from allot.evaluation.results import POLICY, Results, mean_metrics
 from allot.evaluation.statistics import Interval
 from allot.metric import Metric
+from allot.problems.problem import Problem
 
 NO_VALUE = "-"
 MOST_LOSSES = 10
@@ -15,7 +19,7 @@ class Strong(str):
     """A cell shown in bold."""
 
 
-class TextTable(NamedTuple):
+class ShownTable(NamedTuple):
     """The first column names the rows, and the others hold figures."""
 
     caption: str
@@ -40,17 +44,17 @@ def row_label(results: Results, name: str) -> str:
     return f"{name} *" if name == results.rules["best"] else name
 
 
-def scores_table(results: Results) -> TextTable:
+def scores_table(results: Results) -> ShownTable:
     metric = results.metric
     ours = Strong(POLICY), Strong(metric.show(results.scores[POLICY])), "", ""
-    return TextTable(
-        f"Means over {results.instances:,} instances; {direction(metric)}. * is the best rule on validation.",
+    return ShownTable(
+        f"Means over {counted(results.instances, 'instance')}; {direction(metric)}. * is the best rule on validation.",
         ("", spoken(metric.name), "policy minus rule", "95% interval"),
         [ours, *((row_label(results, name), *_against(results, name)) for name in results.rivals)],
     )
 
 
-def measures_tables(results: Results) -> list[TextTable]:
+def measures_tables(results: Results) -> list[ShownTable]:
     """The other measures, and then all of them on the unbroken period."""
     tables = []
     if results.reported:
@@ -62,32 +66,32 @@ def measures_tables(results: Results) -> list[TextTable]:
     return tables
 
 
-def _measures(results: Results, metrics: Sequence[Metric], caption: str) -> TextTable:
+def _measures(results: Results, metrics: Sequence[Metric], caption: str) -> ShownTable:
     names = POLICY, *results.rivals
     columns = [_best_in_bold(metric, [results.metrics[name].get(metric.name) for name in names]) for metric in metrics]
-    return TextTable(
+    return ShownTable(
         caption,
         ("", *(spoken(metric.name) for metric in metrics)),
         [(row_label(results, name), *cells) for name, *cells in zip(names, *columns, strict=True)],
     )
 
 
-def groups_table(results: Results) -> TextTable | None:
+def groups_table(results: Results) -> ShownTable | None:
     best, show = results.rules["best"], results.metric.show
     rows = [
         (label, f"{group.instances:,}", show(group.scores[POLICY]), *_against(group, best))
         for label, group in results.by_group().items()
     ]
     headings = results.grouped_by, "count", POLICY, best, "difference", "95% interval"
-    return TextTable(f"The policy against the best rule, by {results.grouped_by}.", headings, rows) if rows else None
+    return ShownTable(f"The policy against the best rule, by {results.grouped_by}.", headings, rows) if rows else None
 
 
-def losses_table(results: Results, instance_names: Sequence[str]) -> TextTable:
+def losses_table(results: Results, instance_names: Sequence[str]) -> ShownTable:
     metric, best = results.metric, results.rules["best"]
     ours, theirs, show = results.per_instance(POLICY), results.per_instance(best), metric.show
     lead = metric.sign * (ours - theirs)
     wins, losses = int((lead > 0).sum()), int((lead < 0).sum())
-    return TextTable(
+    return ShownTable(
         f"Instances against {best}: {wins:,} won, {len(lead) - wins - losses:,} tied and {losses:,} lost.",
         ("instance", POLICY, best, "difference"),
         [
@@ -111,6 +115,18 @@ def remarks(results: Results) -> list[str]:
     if results.unseen_states is not None:
         found.append(f"{results.unseen_states:.1%} of the states met here were never seen in training.")
     return found
+
+
+def plan_summary(problem: Problem, episodes: np.ndarray) -> str:
+    """How the plans that `allot solve` wrote turn out."""
+    means = mean_metrics(episodes)
+    metrics = {metric.name: metric for metric in (problem.metric, *problem.reported) if metric.name in means}
+    shown = ", ".join(f"{spoken(name)} {metric.show(means[name])}" for name, metric in metrics.items())
+    return (
+        f"This plan gives: {shown}."
+        if len(episodes) == 1
+        else f"These {len(episodes):,} plans give, on average: {shown}."
+    )
 
 
 def _against(results: Results, rule: str) -> tuple[str, str, str]:

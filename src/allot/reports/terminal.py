@@ -12,7 +12,7 @@ from rich.text import Text
 
 from allot.errors import printable
 from allot.evaluation.results import Results
-from allot.reports.tables import Strong, TextTable, groups_table, measures_tables, remarks, scores_table
+from allot.reports.tables import ShownTable, Strong, groups_table, measures_tables, remarks, scores_table
 
 GAP = 2  # between columns
 
@@ -44,7 +44,7 @@ def print_results(console: Console, results: Results) -> None:
     console.print(results.verdict, style="bold")
 
 
-def print_table(console: Console, table: TextTable) -> None:
+def print_table(console: Console, table: ShownTable) -> None:
     console.print(table.caption)
     for columns in _parts_that_fit(table, console.width):
         shown = rich.table.Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
@@ -58,7 +58,7 @@ def print_table(console: Console, table: TextTable) -> None:
         console.print(shown)
 
 
-def _parts_that_fit(table: TextTable, room: int) -> Iterator[list[int]]:
+def _parts_that_fit(table: ShownTable, room: int) -> Iterator[list[int]]:
     """A table too wide for the terminal goes on below, so that no figure is cut."""
     widths = [max(map(cell_len, column)) + GAP for column in zip(table.headings, *table.rows, strict=True)]
     room -= min(widths[0], room // 3) + GAP

@@ -1,17 +1,19 @@
 """`allot evaluate`: a saved policy beside the rules."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import PositiveFloat
+from rich.console import Console
 
 from allot.errors import UserError
 from allot.evaluation.contest import hold_contest, solve_exactly, with_search
 from allot.evaluation.results import Results
 from allot.evaluation.saved import prepare_contest
 from allot.evaluation.search import SearchBudget, search_notes
-from allot.networks.policy import Policy
 from allot.problems.problem import Problem
 from allot.problems.registry import stored_settings
 from allot.reports.report import report_files
@@ -23,9 +25,9 @@ from allot.runs.folder import new_folder
 from allot.runs.history import History
 from allot.runs.outcomes import is_sweep
 from allot.runs.ownership import Output
-from allot.runs.tracking import TrackingSettings, open_run
+from allot.runs.tracking import OpenRun, TrackingSettings, open_run
 from allot.settings import Settings
-from allot.workflows.policies import PolicySource, load_policy, run_folder_of
+from allot.workflows.policies import PolicySource, load_policy, run_folder_of, threads_for
 
 
 class EvaluateSettings(Settings):
@@ -43,25 +45,31 @@ def evaluate(settings: EvaluateSettings) -> Results:
     settings.tracking.check_store()
     output = None if settings.out is None else _claimed(Path(settings.out).expanduser())
     policy, console = load_policy(settings.policy), make_console()
+    problem, rules, sample = prepare_contest(policy, settings.env, settings.include_seen)
+    # Whatever can be refused is refused before a run exists. Batching refuses instances that cannot be played.
+    problem.batches(sample.tickets)
+    if settings.search is not None:
+        sample = sample._replace(notes=(*sample.notes, *search_notes(problem, sample.tickets, settings.search)))
+    solved = None
     if settings.exact is not None:
         console.print(f"The exact solver may take {settings.exact:g} s for each instance.")
-    problem, results = _judged(policy, settings)
-    print_notes(console, results.notes)
-    print_results(console, results)
+        solved = solve_exactly(problem, rules, sample.tickets, settings.exact)
 
     output = output or Output(new_folder(f"{problem.settings.name}_evaluation"), "evaluate")
-    source = settings.policy if isinstance(settings.policy, str) else "in memory"
-    params = settings.model_dump(exclude={"policy", "env"}) | {"policy": source, "env": stored_settings(problem)}
-    with output.locked():
-        output.remove([*names.RESULT_FILES, *names.TRACKING_FILES])  # an earlier evaluation keeps its run in MLflow
-        tags = {"data.sha256": problem.source.data_hash}
-        with open_run(output, settings.tracking, params, tags, console.print) as run:
-            output.write({names.RESULTS: results.as_json()})
-            run.log({f"test/{name}": score for name, score in results.scores.items()}, policy.step)
-            run.tag({"verdict": results.verdict})
-            trained_in = run_folder_of(settings.policy)
-            output.write(report_files(problem, policy, results, History.read(trained_in), trained_in))
-            console.print(f"\nThe results and report.html are in {output.path}")
+    with _new_run(output, settings, problem, console) as run, threads_for(policy):  # MLflow loads meanwhile
+        results = replace(hold_contest(problem, policy, rules, sample), solved=solved)
+        if settings.search is not None:
+            results = with_search(results, problem, policy, settings.search)
+        print_notes(console, results.notes)
+        print_results(console, results)
+        run.log({f"test/{name}": score for name, score in results.scores.items()}, policy.step)
+        run.tag({"verdict": results.verdict})
+
+        output.remove(names.RESULT_FILES)
+        output.write({names.RESULTS: results.as_json()})
+        trained_in = run_folder_of(settings.policy)
+        output.write(report_files(problem, policy, results, History.read(trained_in), trained_in))
+        console.print(f"\nThe results and report.html are in {output.path}")
     return results
 
 
@@ -74,10 +82,14 @@ def _claimed(folder: Path) -> Output:
     return output
 
 
-def _judged(policy: Policy, settings: EvaluateSettings) -> tuple[Problem, Results]:
-    problem, rules, sample = prepare_contest(policy, settings.env, settings.include_seen)
-    if settings.search is not None:  # whatever can be refused is refused before the long work
-        sample = sample._replace(notes=(*sample.notes, *search_notes(problem, sample.tickets, settings.search)))
-    solved = None if settings.exact is None else solve_exactly(problem, rules, sample.tickets, settings.exact)
-    results = replace(hold_contest(problem, policy, rules, sample), solved=solved)
-    return problem, results if settings.search is None else with_search(results, problem, policy, settings.search)
+@contextmanager
+def _new_run(output: Output, settings: EvaluateSettings, problem: Problem, console: Console) -> Iterator[OpenRun]:
+    """An earlier evaluation in the same folder keeps its own run in MLflow."""
+    source = settings.policy if isinstance(settings.policy, str) else "in memory"
+    params = settings.model_dump(exclude={"policy", "env"}) | {"policy": source, "env": stored_settings(problem)}
+    with output.locked():
+        output.remove(names.TRACKING_FILES)
+        with open_run(
+            output, settings.tracking, params, {"data.sha256": problem.source.data_hash}, console.print
+        ) as run:
+            yield run

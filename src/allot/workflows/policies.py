@@ -1,10 +1,13 @@
-"""Opening the policy that a user names."""
+"""Opening the policy that a user names, and playing it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
+import torch
 from pydantic import WrapValidator
 
 from allot.networks.policy import Policy
@@ -27,3 +30,14 @@ def load_policy(source: str | Policy) -> Policy:
 def run_folder_of(source: str | Policy) -> Path | None:
     folder = Path(source).expanduser() if isinstance(source, str) else None
     return folder if folder and folder.is_dir() else None
+
+
+@contextmanager
+def threads_for(policy: Policy) -> Iterator[None]:
+    """Only images need more than one. On a busy machine, threads mostly wait for each other."""
+    callers = torch.get_num_threads()
+    torch.set_num_threads(callers if policy.network.spec.image else 1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(callers)

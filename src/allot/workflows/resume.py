@@ -23,10 +23,12 @@ CHANGEABLE = (
     "tracking.patience_seconds",
     "env.data",  # the file may have moved; its hash must be the same
 )
+# A run of format 1 may have read its file by a guess, which a reader now asks the user to settle.
+SETTLE_A_GUESS = ("env.columns.", "env.day_first", "env.decimal_comma", "env.time_format", "env.time_zone", "env.unit")
 ABSENT = object()
 
 
-def resumed_settings(stored: dict[str, Any], given: TrainSettings) -> TrainSettings:
+def resumed_settings(stored: dict[str, Any], given: TrainSettings, began_in_format_1: bool) -> TrainSettings:
     """The stored settings with what the user typed. Any other key may be repeated, but only with the value it had."""
     typed_config = given.as_config()
     stored_secrets = dotted({"env": {SECRETS_KEY: stored["env"].get(SECRETS_KEY)}})
@@ -34,9 +36,11 @@ def resumed_settings(stored: dict[str, Any], given: TrainSettings) -> TrainSetti
     changes = {}
     for key in sorted(given.typed_keys - {"resume"}):
         path = ["choices", key] if key in given.choices else key.split(".")
+        was_unset = _lookup(stored, path) in (None, ABSENT, "auto")
+        settles_a_guess = began_in_format_1 and was_unset and key.startswith(SETTLE_A_GUESS)
         if key == "hardware":
             stored = stored | {key: typed_config[key] | {"threads": stored[key]["threads"]}}
-        elif key in CHANGEABLE or key in secrets or key.startswith("hardware."):
+        elif key in CHANGEABLE or key in secrets or key.startswith("hardware.") or settles_a_guess:
             changes[key] = _lookup(typed_config, path)
         elif key == "run_dir" or _lookup(stored, path) != _lookup(typed_config, path):
             raise UserError(

@@ -9,17 +9,17 @@ from allot.errors import UserError
 from allot.evaluation.guides import PolicyGuide
 from allot.evaluation.planning import Solution, plan_file
 from allot.evaluation.playing import Actor
-from allot.evaluation.results import mean_metrics
 from allot.evaluation.saved import problem_of
 from allot.evaluation.search import Search, SearchBudget, search_notes
 from allot.problems.protocols import Plan
 from allot.reports.picture import plan_picture
 from allot.reports.spreadsheets import as_csv
+from allot.reports.tables import plan_summary
 from allot.reports.terminal import make_console, print_notes
 from allot.runs.files import disk_faults_explained
 from allot.runs.ownership import single_file
 from allot.settings import Settings
-from allot.workflows.policies import PolicySource, load_policy
+from allot.workflows.policies import PolicySource, load_policy, threads_for
 
 NOT_CSV = (".pt", ".onnx", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".yaml", ".yml", ".gz", ".png")
 
@@ -46,11 +46,10 @@ def solve(settings: SolveSettings) -> Plan:
         print_notes(console, search_notes(problem, problem.source.planned, settings.search))
         actor = Search(problem, PolicyGuide(policy), settings.search)
 
-    solution = plan_file(problem, actor, with_log="log" in paths)
+    with threads_for(policy):
+        solution = plan_file(problem, actor, with_log="log" in paths)
     if solution.episodes is not None:
-        means = mean_metrics(solution.episodes)
-        shown = ", ".join(f"{name} {mean:,.6g}" for name, mean in means.items() if name not in ("score", "steps"))
-        console.print(f"Means over {len(solution.episodes):,} planned: {shown}")
+        console.print(plan_summary(problem, solution.episodes))
         if problem.source.seen_before:
             console.print("The policy was trained on part of this file. For a fair score, use `allot evaluate`.")
     _write(solution, paths, console)

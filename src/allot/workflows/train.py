@@ -42,7 +42,7 @@ def resume(run_dir: Path, given: TrainSettings) -> Run:
     folder.require_run()
     with folder.locked():
         config = folder.load_config(CHANGEABLE)
-        settings = resumed_settings(config, given)
+        settings = resumed_settings(config, given, began_in_format_1=folder.run_id is None)
         settings.tracking.check_store()
         learner, checkpoint = restored_learner(settings, folder, config)
         try:

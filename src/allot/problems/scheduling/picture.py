@@ -6,16 +6,18 @@ from matplotlib.patches import Patch
 
 from allot.problems.scheduling.state import COMPLETED, FREE, MISSED, RUNNING, State
 
+MOST_OUTLINED = 40  # jobs on a GPU; with more, white outlines would hide the bars
 COLOURS = {COMPLETED: ("completed", "#2a9d8f"), RUNNING: ("running", "#457b9d"), MISSED: ("missed", "#e76f51")}
 
 
 def draw(figure: FigureBase, state: State) -> None:
     pool, axes = state.pool, figure.subplots()
     jobs = state.jobs[: pool.arrived]
+    edge = "white" if len(jobs) <= MOST_OUTLINED * pool.gpus else "none"
     for status, (_, colour) in COLOURS.items():
         shown = jobs[(jobs["status"] == status) & (jobs["gpu"] != FREE)]
         ends = pool.tick if status == RUNNING else shown["end"] + 1
-        axes.barh(shown["gpu"], ends - shown["start"], 0.7, shown["start"], color=colour, edgecolor="white")
+        axes.barh(shown["gpu"], ends - shown["start"], 0.7, shown["start"], color=colour, edgecolor=edge)
     never_placed = jobs[(jobs["status"] == MISSED) & (jobs["gpu"] == FREE)]
     ticks = np.sort(never_placed["end"]) + 1
     first, count = ticks.searchsorted(ticks), np.bincount(ticks)[ticks]
