@@ -24,4 +24,5 @@ columns: # each is a column's name, null to recognise the usual names, or false 
   summary: null # copied into the plan
   status: null
 done_statuses: null # those that leave an item out, as in [Done,Live]; null knows the usual ones
+check_totals: null # false takes every row for an item; null refuses one that looks like a row of totals
 decimal_comma: null # whether 1,234 is less than 2; null refuses when the file does not show it

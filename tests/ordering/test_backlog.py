@@ -101,6 +101,38 @@ def test_a_row_that_sums_the_others_is_refused(name):
             read("\n".join([header, *lines]))
 
 
+@pytest.mark.parametrize(
+    ("rows", "line"),
+    [
+        ("a,10,5,Done b,20,4,Open c,7,2,Open x,37,11,Open", 5),
+        ("a,10,5,Done b,20,4,Open c,7,2,Open d,1,1,Open x,28,7,Open", 6),
+        ("a,10,5,Done b,20,4,Open x,30,9,", 4),
+        ("x,30,9, a,10,5, b,20,4, y,15,6, c,7,3, d,8,3,", 2),
+        ("a,0.1,5, b,0.2,4, x,0.3,9, c,7,3, y,7,3, d,8,3, e,8,3, z,16,6,", 4),
+        ("a,10,5, b,20,4, Q1,30,9, c,7,3,", 4),
+        ("c,7,3, a,10,5, b,20,4, Total(2),30,9, d,1,1,", 5),
+        ("a,10,5, Sum,3,3,", 3),
+    ],
+)
+def test_a_sum_with_a_second_sign_is_refused_until_it_is_called_an_item(rows, line):
+    text = "\n".join(["id,value,effort,status", *rows.split()])
+    with pytest.raises(UserError, match=f"line {line}, .* row of totals.*env.check_totals=false"):
+        read(text)
+    assert len(read(text, check_totals=False).items) == len(rows.split()) - rows.count("Done")
+
+
+def test_two_rows_may_add_up_to_a_third_by_chance():
+    assert len(read("id,value,effort\nlogin,10,3\nsearch,20,5\nexport,30,8\nbilling,5,2\n").items) == 4
+
+
+@pytest.mark.parametrize("name", ["Risk (%)", "Risk %", "risk_pct"])
+def test_the_name_of_the_risk_column_may_give_its_unit(name):
+    text = f"id,value,effort,{name}\na,1,1,0.5\nb,1,1,20%\n"
+    assert read(text + "c,1,1,1\n").items["risk"].tolist() == pytest.approx([0.005, 0.2, 0.01])
+    with pytest.raises(UserError, match="line 2, .* may be a percentage"):
+        read(text)
+
+
 def test_an_item_with_a_dependency_is_no_sum():
     assert len(read("id,value,effort,deps\na,1,2,\nb,2,3,\nc,3,5,a\n").items) == 3
 

@@ -1,5 +1,6 @@
 """A backlog as a spreadsheet or an issue tracker exports it: a row for each item."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from allot.data.columns import Column
-from allot.data.numbers import read_amounts, sums_the_rows_above, uses_decimal_comma
+from allot.data.numbers import read_amounts, uses_decimal_comma
 from allot.data.records import SMALLEST
 from allot.data.tables import TextTable
 from allot.data.text import counted, name_key, shortened
@@ -16,6 +17,7 @@ from allot.errors import UserError
 from allot.problems.ordering.backlog_columns import is_jira, read_columns
 from allot.problems.ordering.files import MOST_ITEMS, Item, Roadmap
 from allot.problems.ordering.links import read_links
+from allot.problems.ordering.totals import refuse_named_totals, refuse_sums
 
 DONE_STATUSES = (
     "done", "closed", "resolved", "complete", "completed", "finished", "released", "shipped", "delivered",
@@ -24,21 +26,26 @@ DONE_STATUSES = (
 
 
 def read_backlog(
-    path: Path, chosen: Mapping[str, str | None], decimal_comma: bool | None, done_statuses: Sequence[str] | None = None
+    path: Path,
+    chosen: Mapping[str, str | None],
+    decimal_comma: bool | None,
+    done_statuses: Sequence[str] | None = None,
+    check_totals: bool = True,
 ) -> tuple[list[Roadmap], list[str]]:
     table = read_columns(path, chosen)
     if done_statuses is not None:
         table = table.without("status_category", "resolution")
     ids = table.columns["id"]
     is_open = ~_is_done(table, done_statuses)
-    ids.refuse_totals()
+    if check_totals:
+        refuse_named_totals(table)
     ids.refuse(is_open.cumsum() == MOST_ITEMS + 1, f"is past the limit: a roadmap may have {MOST_ITEMS:,} items")
     values, efforts, risks = _figures(table, is_open, decimal_comma)
     ids.refuse((ids.cells == "").to_numpy(), "is no id. Give every item one, and remove any row of totals")
     ids.refuse(ids.cells.duplicated().to_numpy(), "is the id of an earlier item. Give each its own")
     needs, link_notes = read_links(table, is_open)
-    if not is_jira(table.sheet):
-        _refuse_sums(ids, values, efforts, needs)
+    if check_totals and not is_jira(table.sheet):
+        refuse_sums(table, is_open, needs, np.column_stack([values, efforts]))
     values, efforts, risks, gap_notes = _without_gaps(table, is_open, values, efforts, risks)
 
     names = ids.cells.tolist()
@@ -101,24 +108,24 @@ def _figures(
     amounts = {role: read_amounts(column, decimal_comma) for role, column in columns.items()}
     risks = np.zeros(len(is_open))
     if "risk" in columns:
-        risks = amounts["risk"] / np.where(table.columns["risk"].matches(".*%"), 100, 1)
+        risks = _as_shares(table.columns["risk"], amounts["risk"])
     return amounts["value"], amounts["effort"], risks
 
 
-def _refuse_sums(ids: Column, values: np.ndarray, efforts: np.ndarray, needs: list[list[str]]) -> None:
-    """Small numbers add up by chance too, so an item that has a dependency, or is one, is never taken for a sum."""
-    is_linked = np.array(list(map(bool, needs))) | ids.cells.isin({name for row in needs for name in row}).to_numpy()
-    cure = "Remove the row or, if it is an item, move it to another place in the table"
-    ids.refuse(
-        sums_the_rows_above([values, efforts]) & ~np.isnan(values + efforts) & ~is_linked,
-        f"looks like a row of totals: its figures are the sums of the rows above. {cure}",
-    )
-    sums_the_rest = sums_the_rows_above([values[::-1], efforts[::-1]])[-1] and not np.isnan(values[0] + efforts[0])
-    if sums_the_rest and len(values) > 3:
-        ids.refuse(
-            (np.arange(len(values)) == 0) & ~is_linked,
-            f"looks like a row of totals: its figures are the sums of the rows below. {cure}",
+def _as_shares(column: Column, risks: np.ndarray) -> np.ndarray:
+    """A percentage shows in the cell, or in the column's name."""
+    has_sign = column.matches(".*%")
+    if not re.search("%|percent|pct", column.name, re.IGNORECASE):
+        return risks / np.where(has_sign, 100, 1)
+    # A spreadsheet stores 15% as 0.15, whatever the column is called.
+    is_bare = ~has_sign & (risks > 0)
+    if (risks[is_bare] < 1).all():
+        column.refuse(
+            is_bare,
+            "may be a percentage, as the column's name says, or a share of 1, as all its numbers are below 1. "
+            "For shares, name the column risk. For percentages, write % after each number",
         )
+    return risks / 100
 
 
 def _without_gaps(

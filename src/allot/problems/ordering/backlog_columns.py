@@ -21,7 +21,7 @@ ROLES = {
     "effort": Role(
         ["effort", "story_points", "points", "estimate", *JIRA_POINTS], ["size", "original_estimate"], merged=True
     ),
-    "risk": Role(["risk"]),
+    "risk": Role(["risk", "risk_percent", "risk_pct"]),
     "depends_on": Role([*DEPENDS_ON_NAMES, "Inward issue link (Blocks)"], merged=True),
     "blocks": Role([*BLOCKS_NAMES, "Outward issue link (Blocks)"], merged=True),
 }

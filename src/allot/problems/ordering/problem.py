@@ -42,7 +42,8 @@ class Ordering(SimulatedProblem):
 
     def __init__(self, settings: OrderingSettings) -> None:
         self.file: Roadmaps | None = None
-        idle = dict.fromkeys(("columns", "decimal_comma", "done_statuses"), "a backlog in a table, such as a CSV file")
+        table_keys = ("columns", "decimal_comma", "done_statuses", "check_totals")
+        idle = dict.fromkeys(table_keys, "a backlog in a table, such as a CSV file")
         if settings.data is None:
             source = generated(settings, tuple(settings.levels), settings.level or "medium")
             tables = np.zeros(0, ROADMAP_ROW), np.zeros(0, ITEM_ROW), np.zeros(0, np.uint32)
@@ -114,8 +115,9 @@ def _read_roadmaps(path: Path, settings: OrderingSettings) -> Roadmaps:
     if is_table(path, ROADMAP_KEYS):
         from allot.problems.ordering.backlog import read_backlog  # only tables pay for importing pandas
 
+        check_totals = settings.check_totals is not False
         roadmaps, notes = read_backlog(
-            path, settings.columns.model_dump(), settings.decimal_comma, settings.done_statuses
+            path, settings.columns.model_dump(), settings.decimal_comma, settings.done_statuses, check_totals
         )
     elif format_suffix(path) in DOCUMENT_SUFFIXES:
         roadmaps, notes = read_documents(path)

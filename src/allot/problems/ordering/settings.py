@@ -29,6 +29,8 @@ class OrderingSettings(LevelledSettings):
     columns: BacklogColumns
     decimal_comma: bool | None
     done_statuses: list[str] | None = None
+    check_totals: bool | None = None
 
     searchable = ("slots",)
+    for_one_file = ("check_totals",)
     file_figures = ("budget", "horizon", "risk_tolerance")
