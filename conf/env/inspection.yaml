@@ -23,6 +23,7 @@ no_pattern: 0.7 # the share of lots with only background failures
 
 # A file
 outline: null # for `allot solve` on a file of only the tested dies: a file with a whole wafer of the same product
+repeats: null # of a die's several tests, `last` or `any_failure` counts; null is last, but asks if nearly all dies repeat
 grid: # the characters of a grid that have each meaning, besides the usual ones
   no_die: null # usually a dot, a space, _ or -
   passed: null # usually P, or a digit in `pass_bins`
@@ -37,4 +38,7 @@ columns: # each is a column's name, null to recognise the usual names, or false 
   passed: null # or 1 for pass and 0 for fail
   failed: null # or 1 for fail and 0 for pass
   bin: null # or a bin number
-pass_bins: [1] # in STDF, any other list replaces the tester's verdict, by hard bin
+  time: null # of the test; it shows which of a die's tests is the last
+day_first: null # whether 01/02/2024 is 1 February; null refuses when the file does not show it
+time_format: null # of those times, in the codes of strptime; null works it out
+pass_bins: [1] # one bin or a list; in STDF, any other list replaces the tester's verdict, by hard bin

@@ -1,5 +1,7 @@
 """The dies that a file lists, whatever its format, and the wafer maps that they make."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +12,9 @@ import pandas as pd
 from allot.data.text import counted, shortened
 from allot.errors import UserError
 from allot.problems.inspection.maps import MOST_CELLS, MOST_SIDE, Maps, lots_of, wafers_of, yield_note
-from allot.problems.inspection.state import NO_DIE, UNKNOWN
+from allot.problems.inspection.state import FAIL, NO_DIE, UNKNOWN
+
+NO_BIN = 65535  # STDF's mark for a missing bin, which tables made from it keep
 
 
 class Wafer(NamedTuple):
@@ -33,15 +37,27 @@ class Dies(NamedTuple):
     notes: list[str]
 
 
+def lot_key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def wafer_key(name: str) -> str:
+    """`W01` and `w1` are one wafer, but `1.01` and `1.1` are two."""
+    return re.sub(r"(?<![0-9.])0+(?=[0-9]+$)", "", lot_key(name))
+
+
 def joined(parts: Sequence[Dies], notes: list[str]) -> Dies:
     """Wafers of one name in one lot become one wafer, whose later tests are retests."""
-    numbers: dict[tuple[str | None, str], int] = {}
+    wafers: dict[tuple[str, str], Wafer] = {}
     wafer_of_row = []
     for part in parts:
-        renumbered = [numbers.setdefault((wafer.lot, wafer.name), len(numbers)) for wafer in part.wafers]
+        renumbered = []
+        for wafer in part.wafers:
+            key = (lot_key(wafer.lot or ""), wafer_key(wafer.name))
+            renumbered.append(wafers.setdefault(key, wafer._replace(place=len(wafers))).place)
         wafer_of_row.append(np.array(renumbered)[part.wafer_of_row])
     return Dies(
-        [Wafer(lot, name, number) for (lot, name), number in numbers.items()],
+        list(wafers.values()),
         np.concatenate(wafer_of_row),
         np.concatenate([part.points for part in parts]),
         np.concatenate([part.results for part in parts]),
@@ -79,9 +95,9 @@ def with_outline(dies: Dies, outline: Dies, outline_path: Path) -> Dies:
     )
 
 
-def maps_of(dies: Dies, path: Path) -> Maps:
+def maps_of(dies: Dies, path: Path, any_failure_counts: bool) -> Maps:
     """Lots, and the wafers of each, keep the order in which they first appear."""
-    lots = [number if wafer.lot is None else wafer.lot.casefold() for number, wafer in enumerate(dies.wafers)]
+    lots = [number if wafer.lot is None else lot_key(wafer.lot) for number, wafer in enumerate(dies.wafers)]
     lot_of_wafer = pd.factorize(np.array(lots, object))[0]
     order = lot_of_wafer.argsort(kind="stable")
     wafer_of_row, names = order.argsort()[dies.wafer_of_row], [dies.wafers[index].full_name for index in order]
@@ -99,10 +115,13 @@ def maps_of(dies: Dies, path: Path) -> Maps:
     is_replaced = pd.Series(places[tested]).duplicated(keep="last").to_numpy()
     last_tests = tested[~is_replaced]
     cells[places[last_tests]] = dies.results[last_tests]
+    if any_failure_counts:
+        cells[places[dies.results == FAIL]] = FAIL
 
     lot_sizes, notes = np.bincount(lot_of_wafer), list(dies.notes)
     if retested := len(np.unique(places[tested[is_replaced]])):
-        notes.append(f"The last test counts for {counted(retested, 'die')} with more than one.")
+        counts = "Any failure counts" if any_failure_counts else "The last test counts"
+        notes.append(f"{counts} for {counted(retested, 'die')} with more than one test (env.repeats).")
     notes.append(yield_note(cells, len(wafers), len(lot_sizes)))
     first_places = np.array([dies.wafers[index].place for index in order])
     return Maps(cells, wafers, lots_of(lot_sizes), names, origins, None, notes, first_places)

@@ -13,6 +13,7 @@ from allot.problems.inspection.grids import looks_like_grid, read_grids
 from allot.problems.inspection.maps import Maps, read_npz
 from allot.problems.inspection.settings import InspectionSettings
 from allot.problems.inspection.stdf import read_stdf
+from allot.problems.inspection.strays import is_stray
 
 STDF_SUFFIXES = (".stdf", ".std")
 GRID_SUFFIXES = (".map", ".asc", ".grid")  # a .txt file may hold a grid or a table
@@ -29,7 +30,7 @@ def read_maps(path: Path, settings: InspectionSettings) -> Maps:
         if not outline.exists():
             raise UserError(f"env.outline={outline}: there is no such file. Give a whole wafer of the same product.")
         dies = with_outline(dies, _read(outline, settings), outline)
-    return maps_of(dies, path)
+    return maps_of(dies, path, settings.repeats == "any_failure")
 
 
 def _read(path: Path, settings: InspectionSettings) -> Dies:
@@ -46,7 +47,8 @@ def _read_file(path: Path, settings: InspectionSettings) -> tuple[Dies, int]:
     if suffix in GRID_SUFFIXES or (suffix == ".txt" and looks_like_grid(path)):
         return read_grids(path, settings.grid, settings.pass_bins), 0
     if suffix in TABLE_SUFFIXES:
-        return read_die_table(path, settings.columns.model_dump(), settings.pass_bins), 0
+        chosen = settings.columns.model_dump()
+        return read_die_table(path, chosen, settings.pass_bins, settings.spelling(), settings.repeats), 0
     raise UserError(f"{path} is not a kind of file that can be read. Give {_KINDS}, or a folder of such files.")
 
 
@@ -56,21 +58,28 @@ def _read_folder(folder: Path, settings: InspectionSettings) -> Dies:
         raise UserError(f"The folder {folder} has no file of wafers directly in it. Each may be {_KINDS}.")
     if len(paths) > MOST_FILES:
         raise UserError(f"The folder {folder} has more than {MOST_FILES:,} files of wafers, the limit. Keep a part.")
-    parts, files_by_note = [], defaultdict(list)
+    parts: dict[Path, tuple[int, Dies]] = {}
+    files_by_note = defaultdict(list)
     for path in paths:
-        dies, began = _read_file(path, settings)
-        parts.append((began, _named_after(path, dies)))
+        try:
+            dies, began = _read_file(path, settings)
+        except UserError as error:
+            none_is_left = not parts and path == paths[-1]
+            if none_is_left or not is_stray(path, settings.columns.model_dump()):
+                raise UserError(f"{error} If the file holds no wafers, move it out of the folder.") from None
+            continue
+        parts[path] = (began, _named_after(path, dies))
         for note in dies.notes:
             files_by_note[note].append(path.name)
 
-    notes = [f"{counted(len(paths), 'file')} in {folder}."]
-    if others := sorted(path.name for path in set(folder.iterdir()).difference(paths) if path.name[0] != "."):
+    notes = [f"{counted(len(parts), 'file')} in {folder}."]
+    if others := sorted(path.name for path in set(folder.iterdir()).difference(parts) if path.name[0] != "."):
         notes.append(f"Not read, being folders or other kinds of file: {shortened(', '.join(others), 300)}.")
     for note, names in list(files_by_note.items())[:MOST_NOTES]:
-        notes.append(note if len(names) == len(paths) else f"In {shortened(', '.join(names))}: {note}")
+        notes.append(note if len(names) == len(parts) else f"In {shortened(', '.join(names))}: {note}")
     if len(files_by_note) > MOST_NOTES:
         notes.append(f"There are {len(files_by_note) - MOST_NOTES:,} more notes. Give a file alone to see its own.")
-    return joined([dies for _, dies in sorted(parts, key=lambda part: part[0])], notes)
+    return joined([dies for _, dies in sorted(parts.values(), key=lambda part: part[0])], notes)
 
 
 def _named_after(path: Path, dies: Dies) -> Dies:

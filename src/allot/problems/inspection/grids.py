@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,9 +19,12 @@ MAX_MEGABYTES = 64
 LINES_LOOKED_AT = 50
 MEANINGS = {"no_die": NO_DIE, "passed": PASS, "failed": FAIL, "untested": UNKNOWN}
 USUAL_MARKS = {"no_die": ". _-", "passed": "Pp", "failed": "XxFf", "untested": "?"}
-_LABEL = re.compile(r"[#\s]*(lot|wafer)(?:[ _]?(?:id|no|number|name))?\s*[:=\s]\s*(?!map\b)(\S+)\s*", re.IGNORECASE)
+LABEL = re.compile(r"[#\s]*(lot|wafer)(?:[ _]?(?:id|no|number|name))?\s*[:=\s]\s*(?!map\b)(\S+)\s*", re.IGNORECASE)
 # A comment, `key: value`, or a line with a word in it. Runs such as PPFP are no words.
 _HEADING = re.compile(rf"\s*#\s*[^#.\s]*[A-Za-z]{{2}}.*|.*[:=].*|.*[A-Za-z][aeiu][a-z].*|{CODE_FENCE}.*")
+_RULE = re.compile(r"\s*([-_])(?: ?\1){2,}\s*")
+LEAST_COUNTED = 3  # bins in a shorter run count up or down by chance
+WIDEST_ROW_NUMBER = 4
 
 
 class Grid(NamedTuple):
@@ -61,9 +65,14 @@ def _grids(path: Path, remarks: Remarks) -> Iterator[Grid]:
     """An empty line or a heading ends a grid. A lot's name holds until another is given."""
     labels: dict[str, str] = {}
     rows: list[str] = []
-    for line, text in enumerate([*read_text(path, MAX_MEGABYTES).split("\n"), ""], 1):
-        label = _LABEL.fullmatch(text)
-        if text.strip() and not label and not _HEADING.fullmatch(text):
+    lines = read_text(path, MAX_MEGABYTES).split("\n")
+    drawn = [text for text in lines if not (LABEL.fullmatch(text) or _HEADING.fullmatch(text) or _RULE.fullmatch(text))]
+    marks = set("".join(drawn))
+    for line, text in enumerate([*lines, ""], 1):
+        label, rule = LABEL.fullmatch(text), _RULE.fullmatch(text)
+        # A line of dashes is a row without dies only where other rows mark empty places with dashes too.
+        is_heading = _HEADING.fullmatch(text) or (rule and rule[1] not in marks)
+        if text.strip() and not label and not is_heading:
             rows.append(text.rstrip())
             continue
         if len(rows) == 1:
@@ -80,26 +89,63 @@ def _grids(path: Path, remarks: Remarks) -> Iterator[Grid]:
             remarks.add("skipped as a heading", line)
 
 
+def _refuse_numbering(path: Path, grid: Grid) -> None:
+    """Digits are bins, so the numbers of rows and columns would pass for dies."""
+    cure = "Remove the numbers: a grid holds only dies, and x and y count from 0 at its top left."
+    for line, row in enumerate(grid.rows, grid.line):
+        if _counts(row.split()) or _counts(list(row.strip())):
+            raise UserError(f"{path}, line {line}: {shortened(row.strip())!r} seems to number the columns. {cure}")
+    margins = [[row.split()[end] for row in grid.rows] for end in (0, -1)]
+    for width in range(1, WIDEST_ROW_NUMBER + 1):
+        margins += [[row[:width].strip() for row in grid.rows], [row[-width:].strip() for row in grid.rows]]
+    if any(map(_counts, margins)):
+        raise UserError(f"{path}, line {grid.line}: the rows from here on seem to be numbered. {cure}")
+
+
+def _counts(labels: Sequence[str]) -> bool:
+    """Whether these count up or down. A ruler shows only the last digits, so 0 may follow 9."""
+    if len(labels) < LEAST_COUNTED or not all(label.isdecimal() for label in labels):
+        return False
+    steps = {(int(later[-1]) - int(earlier[-1])) % 10 for earlier, later in pairwise(labels)}
+    return steps in ({1}, {9}) and max(map(len, labels)) <= WIDEST_ROW_NUMBER
+
+
 def _without_spacing(path: Path, grid: Grid) -> Grid:
     """Dies may have a space between them. Other spaces stand for no die, and only then may rows differ in length."""
+    _refuse_numbering(path, grid)
     indent = min(len(row) - len(row.lstrip()) for row in grid.rows)
     rows = [row[indent:] for row in grid.rows]
-    if not any(row[1::2].strip() for row in rows):
+    is_spaced = [not row[1::2].strip() for row in rows]
+    if all(is_spaced):
         rows = [row[::2] for row in rows]
-    elif any(re.search(r"\S \S+ \S", row) for row in rows[:1]):
+    elif is_spaced[0] and re.search(r"\S \S \S", rows[0]):
+        odd = is_spaced.index(False)
+        raise _no_row(path, grid, odd, f"is not spaced as line {grid.line} is")
+    elif re.search(r"\S \S+ \S", rows[0]):
         raise UserError(
             f"{path}, line {grid.line}: a grid has one character for each die. For longer codes, give a table with "
             "the columns x, y and bin."
         )
     width = max(map(len, rows))
-    if not any(" " in row for row in rows):
-        for line, row in enumerate(rows, grid.line):
-            if len(row) != len(rows[0]):
-                raise UserError(
-                    f"{path}, line {line} has {len(row)} places, but line {grid.line} has {len(rows[0])}. "
-                    "Give every row of a wafer the same number, with a dot where there is no die."
-                )
+    edges = (0, len(rows) - 1)
+    has_marked_corner = any(rows[edge][0] in USUAL_MARKS["no_die"].replace(" ", "") for edge in edges)
+    uses_spaces = any(" " in row for row in rows) and not has_marked_corner
+    for index, row in enumerate(rows):
+        # A wafer is narrowest at its top and bottom, so a short line that starts at the left there is something else.
+        may_be_short = uses_spaces and (row[0] == " " or index not in edges)
+        if len(row) < width and not may_be_short:
+            widest = grid.line + list(map(len, rows)).index(width)
+            raise _no_row(path, grid, index, f"has {len(row)} places, but line {widest} has {width}")
+        if " " in row and not uses_spaces:
+            raise _no_row(path, grid, index, "has a space, though the grid marks its empty places")
     return grid._replace(rows=[row.ljust(width) for row in rows])
+
+
+def _no_row(path: Path, grid: Grid, index: int, fault: str) -> UserError:
+    return UserError(
+        f"{path}, line {grid.line + index} {fault}. Give every row of a wafer the same number of places, with a dot "
+        "where there is no die. Remove any line that is not a row, such as a legend."
+    )
 
 
 def _legend(grids: Sequence[Grid], marks: GridMarks, pass_bins: Sequence[int]) -> dict[str, int]:

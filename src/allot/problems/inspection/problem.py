@@ -185,7 +185,7 @@ def _idle_settings(settings: InspectionSettings) -> dict[str, str]:
     if settings.data is None or settings.data.lower().endswith(".npz"):
         idle |= dict.fromkeys(("columns", "pass_bins", "grid"), "a table of dies, a grid or an STDF file")
     if settings.data is None:
-        idle["outline"] = "wafers from a file"
+        idle |= dict.fromkeys(("outline", "repeats", "day_first", "time_format"), "wafers from a file")
     if settings.objective != "net_value":
         idle |= dict.fromkeys(("value", "cost"), "env.objective=net_value")
     return idle

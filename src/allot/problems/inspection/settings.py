@@ -1,9 +1,10 @@
 """What `env=inspection` accepts. The defaults are in `conf/env/inspection.yaml`."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from allot.data.settings import Spelling
 from allot.problems.inspection.maps import MOST_SIDE
 from allot.problems.inspection.state import REGIONS
 from allot.problems.settings import ProblemSettings
@@ -19,6 +20,7 @@ class DieColumns(Settings):
     passed: ColumnName
     failed: ColumnName
     bin: ColumnName
+    time: ColumnName = None
 
 
 class GridMarks(Settings):
@@ -57,7 +59,18 @@ class InspectionSettings(ProblemSettings):
     pass_bins: list[int] = Field(min_length=1)
     grid: GridMarks = GridMarks()
     outline: str | None = None
+    repeats: Literal["last", "any_failure"] | None = None
+    day_first: bool | None = None
+    time_format: str | None = None
 
     searchable = ("carry", "tile", "shortlist")
-    for_one_file = ("outline",)
+    for_one_file = ("outline", "repeats")
     rules_depend_on = ("objective",)
+
+    @field_validator("pass_bins", mode="before")
+    @classmethod
+    def _one_bin_as_a_list(cls, given: Any) -> Any:
+        return [given] if isinstance(given, int) else given
+
+    def spelling(self) -> Spelling:
+        return Spelling.checked({"day_first": self.day_first, "time_format": self.time_format}, "env")
