@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr
 from typing import Any, TextIO
 from urllib.parse import unquote
 
@@ -70,7 +72,7 @@ def revealed(settings: Any) -> Any:
 
 def redacted(text: str) -> str:
     uri = os.environ.get("MLFLOW_TRACKING_URI", "")
-    passwords = [found[2] or found[4] for found in _PASSWORD.finditer(uri)]
+    passwords = [found[2] or found[4] for found in _PASSWORD.finditer(uri if "://" in uri else f"://{uri}")]
     values = {*_values, *passwords, *map(unquote, passwords), os.environ.get("MLFLOW_TRACKING_PASSWORD", "")}
     spellings = {spelling for value in values if value for spelling in (value, repr(value)[1:-1])}
     for value in sorted(spellings, key=len, reverse=True):
@@ -92,3 +94,17 @@ class Redacting:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
+
+
+@contextmanager
+def secrets_masked() -> Iterator[None]:
+    """Warnings and exceptions from an environment may name its key. A notebook or a cluster's log would keep them."""
+    try:
+        with redirect_stderr(Redacting(sys.stderr)):
+            yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause is not None:
+            cause.args = tuple(redacted(each) if isinstance(each, str) else each for each in cause.args)
+            cause = cause.__cause__ or cause.__context__
+        raise

@@ -16,6 +16,7 @@ import torch
 import allot
 from allot import plugins
 from allot.envs.interface import Spec
+from allot.extend import Rule
 from allot.problems.checker import Checker
 from allot.problems.registry import make_problem
 from allot.runs.journal import read_events
@@ -154,6 +155,20 @@ def test_the_checker_names_each_usual_mistake(name, fault, message):
     with pytest.raises(allot.UserError, match=message):
         checker.check_uncompiled(seconds=60)
         checker.check_compiled(instances=2)
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        (Rule("take", 0), "needs a comma"),
+        ((Rule("policy", 0),), "none may be called policy"),
+        ((Rule("take", 0, [(0.3,), (0.6,)]),), "a name for each parameter"),
+    ],
+)
+def test_a_mistake_in_the_list_of_rules_gets_a_message(rules, message, monkeypatch):
+    monkeypatch.setattr(type(make_problem("bin_packing", levels=SHORT)), "rules", rules)
+    with pytest.raises(allot.UserError, match=message):
+        make_problem("bin_packing", levels=SHORT)
 
 
 @pytest.mark.parametrize(

@@ -256,3 +256,29 @@ def test_python_is_held_to_the_same_rules():
     Path("plan.csv").write_text("mine")
     with pytest.raises(api.UserError, match="plan.csv exists"):
         api.solve(POLICY, input=SCENARIO)
+
+
+def test_without_a_ledger_a_name_alone_does_not_make_a_file_allots():
+    line = f"evaluate policy={POLICY} env.test_instances=4 out=out"
+    allot(line)
+    Path("out/.allot-files").unlink()
+    Path("out/report.html").write_text("mine")
+    with pytest.raises(UserError, match="report.html exists, and `allot evaluate` did not write it"):
+        allot(line)
+    assert Path("out/report.html").read_text() == "mine"
+
+
+def test_the_ledger_is_not_written_through_a_link():
+    Path("mine").write_text("mine")
+    Path("out").mkdir()
+    Path("out/.allot-files").symlink_to("../mine")
+    refused(f"evaluate policy={POLICY} out=out", "is a link")
+
+
+def test_another_runs_results_are_not_compared():
+    allot(f"{SHORT} run_dir=run")
+    results = json.loads(Path("run/results.json").read_text())
+    results["scores"]["policy"] += 0.1
+    Path("run/results.json").write_text(json.dumps(results))
+    with pytest.raises(UserError, match="is another run's"):
+        RunRecord.read(Path("run"))

@@ -57,6 +57,12 @@ def test_a_secret_that_comes_through_python_or_another_setting_is_not_stored(sta
     assert SECRET not in str(kwargs) and kwargs["b"].value == f"key-{SECRET}"
 
 
+def test_an_environments_own_error_shows_no_secret_in_python(stays_secret):
+    keys = {"env.id": "Keyed-v0", "env.kwargs": {"api_key": "${oc.env:MY_KEY}", "fails": True}}
+    with pytest.raises(ConnectionError, match=r"k=\*\*\*$"):
+        api.train(keys | {"tracking.enabled": False}, env="gym", agent="ppo", steps=64, run_dir="run")
+
+
 def test_errors_and_hints_do_not_show_a_secret(stays_secret, monkeypatch, capfd):
     signal_once(monkeypatch, signal.SIGTERM, seed=0, step=0)
     with pytest.raises(Interrupted):
@@ -77,7 +83,13 @@ def test_errors_and_hints_do_not_show_a_secret(stays_secret, monkeypatch, capfd)
 
 
 @pytest.mark.parametrize(
-    "uri", ["http://ada:{}@127.0.0.1:{}", "htp://ada:{}@127.0.0.1:{}", "mysql://ada:{}@127.0.0.1:{}/db"]
+    "uri",
+    [
+        "http://ada:{}@127.0.0.1:{}",
+        "ada:{}@127.0.0.1:{}",
+        "htp://ada:{}@127.0.0.1:{}",
+        "mysql://ada:{}@127.0.0.1:{}/db",
+    ],
 )
 def test_a_password_in_the_tracking_address_is_not_shown(uri, stays_secret, monkeypatch, closed_port):
     allot(f"train {TINY['ppo']} steps=64 run_dir=run")
@@ -144,6 +156,7 @@ def test_a_files_name_is_not_expanded(name):
         ("env.where=null", None),
         ("env.columns.size=Custom field (Story points) [1]", "Custom field (Story points) [1]"),
         ("env.columns.size=false", False),
+        ("env.grid.failed=#", {"failed": "#"}),
         ("env.time_format=%y/%m/%d %H:%M", "%y/%m/%d %H:%M"),
     ],
 )

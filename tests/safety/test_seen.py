@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import allot as api
+from allot.data.seen import DataFile, Exposure, FileDigest, Identity, seen_records
 from allot.errors import UserError
 from allot.evaluation.saved import prepare_contest, problem_of
 from allot.evaluation.statistics import paired_difference
@@ -210,3 +211,40 @@ def test_a_stored_policy_still_recognises_the_jobs_that_it_saw():
     header, *rows = (stored / "log.csv").read_text().splitlines(keepends=True)
     Path("reversed.csv").write_text(header + "".join(rows[::-1]))
     assert scored_jobs(Policy.load(stored), data="reversed.csv")[0] == list(range(80, 100))
+
+
+def recognised(earlier, later):
+    """Which rows of one log are taken for those of another. Each is a pair of times and figures."""
+    old, new = (Identity.of_events(np.arange(len(log[0])), *log) for log in (earlier, later))
+    files, everything = [DataFile(Path("log"), FileDigest(1, name)) for name in "ab"], np.ones(len(old.places), bool)
+    return seen_records(files[1], new, [Exposure.to(files[0], old, everything, everything)])
+
+
+def random_log(seed, gap, figures, count=3000):
+    rng = np.random.default_rng(seed)
+    return rng.exponential(gap, count).cumsum().round(), rng.choice(np.array(figures, float), count)
+
+
+KINDS_OF_LOG = [(0.01, [np.nan]), (1, [np.nan]), (3, [np.nan]), (1, [10, 30, 60]), (0.1, [1] * 19 + [2])]
+
+
+@pytest.mark.parametrize(("gap", "figures"), [*KINDS_OF_LOG, (200, range(1, 4000))])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_log_of_the_same_period_is_told_from_a_part_or_a_sample(gap, figures, seed):
+    times, runs = log = random_log(seed, gap, figures)
+    assert not recognised(log, random_log(seed + 10, gap, figures, 2000)).any()
+    assert recognised((times[:2000], runs[:2000]), (times[1000:], runs[1000:]))[:1000].all()
+    assert recognised(log, (times[::3], runs[::3])).all()
+    assert recognised((times[::3], runs[::3]), log)[::3].all()
+
+
+@pytest.mark.parametrize("change", [lambda times: times + 3600, lambda times: times // 60 * 60])
+def test_jobs_are_recognised_when_their_times_are_shifted_or_rounded(change):
+    times, runs = random_log(0, 200, range(1, 4000), 1000)
+    seen = recognised((times[:800], runs[:800]), (change(times[100:]), runs[100:]))
+    assert np.flatnonzero(seen).tolist() == list(range(700))
+
+
+def test_a_timetable_of_another_week_is_new():
+    times, runs = np.arange(1000.0) * 60, np.arange(1000.0) % 50
+    assert not recognised((times, runs), (times + 604_800, runs)).any()

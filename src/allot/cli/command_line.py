@@ -96,7 +96,7 @@ class CommandLine:
             GlobalHydra.instance().hydra = callers
 
     def _set(self, config: DictConfig, key: str, value: Any) -> None:
-        _refuse_target(key)
+        _refuse_reserved(key)
         if not key.startswith(CHECKED_GROUPS) and OmegaConf.select(config, key, default=self) is self:
             raise UserError(_unknown_key(key, self.command))
         OmegaConf.update(
@@ -146,7 +146,7 @@ def _for_hydra(override: str, sweeping: bool) -> str:
     bare_key = key.lstrip("+")
     if value == "null" and key and (CONF / key).is_dir():
         raise UserError(f"{key}=null chooses nothing. Leave it out for the default.")
-    _refuse_target(bare_key)
+    _refuse_reserved(bare_key)
     if is_literal(bare_key) or (TEXT_KEYS.fullmatch(bare_key) and "${" not in value):
         value = _as_text(bare_key, value, sweeping)
     return ("++" if key.startswith(CHECKED_GROUPS) else "") + key + equals + value
@@ -167,9 +167,11 @@ def _as_text(key: str, value: str, sweeping: bool) -> str:
     return quoted(value)
 
 
-def _refuse_target(key: str) -> None:
+def _refuse_reserved(key: str) -> None:
     if key == "env._target_":
         raise UserError("A problem's class is named in its plugin's env/NAME.yaml. Choose it with env=NAME.")
+    if key == "hydra.sweeper.params":
+        raise UserError(f"Leave out {key}, and give each key to search on its own, as in 'agent.batch=choice(64,128)'.")
 
 
 def _unknown_key(key: str, command: str) -> str:

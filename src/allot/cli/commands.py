@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from allot.secrets import secrets_masked
+
 if TYPE_CHECKING:
     from allot.cli.command_line import Composed
     from allot.evaluation.results import Results
@@ -17,6 +19,7 @@ def run_config(composed: "Composed") -> dict[str, Any]:
     return config | {"overrides": composed.overrides, "choices": composed.choices}
 
 
+@secrets_masked()
 def train(composed: "Composed") -> "Run":
     from allot.workflows import train as workflow
     from allot.workflows.learner import TrainSettings
@@ -26,18 +29,21 @@ def train(composed: "Composed") -> "Run":
     return workflow.train(settings, run_dir) if resume is None else workflow.resume(resume, settings)
 
 
+@secrets_masked()
 def evaluate(values: dict[str, Any]) -> "Results":
     from allot.workflows.evaluate import EvaluateSettings, evaluate
 
     return evaluate(EvaluateSettings.checked(values))
 
 
+@secrets_masked()
 def solve(values: dict[str, Any]) -> "Plan":
     from allot.workflows.solve import SolveSettings, solve
 
     return solve(SolveSettings.checked(values))
 
 
+@secrets_masked()
 def export(values: dict[str, Any]) -> Path:
     from allot.workflows.export import ExportSettings, export
 
@@ -50,6 +56,7 @@ def compare(values: dict[str, Any]) -> list["Comparison"]:
     return compare(CompareSettings.checked(values))
 
 
+@secrets_masked()
 def check(values: dict[str, Any]) -> None:
     from allot.workflows.check import CheckSettings, check
 

@@ -12,7 +12,7 @@ from allot.envs.interface import Mix, Spec
 from allot.envs.simulated import SimulatedEpisodes, SimulatedStream, Simulation
 from allot.envs.simulator import Simulator
 from allot.errors import UserError
-from allot.problems.problem import Problem
+from allot.problems.problem import Problem, Rule
 from allot.problems.source import Source, from_instances, generated
 
 if TYPE_CHECKING:
@@ -49,8 +49,7 @@ class SimulatedProblem(Problem):
         name = type(self).__name__
         if not isinstance(getattr(self, "simulator", None), Simulator):
             raise UserError(f"{name}.simulator must be a Simulator of its kernels.")
-        if not self.rules or any(rule.kind < 0 for rule in self.rules):
-            raise UserError(f"{name}.rules needs at least one Rule to judge policies by. Kinds count from 0.")
+        _check_rules(self.rules, name)
         if self.metric.name not in ("return", *self.metrics):
             raise UserError(f"{name}.metric is {self.metric.name}, which is neither return nor in {name}.metrics.")
         is_state = hasattr(blank, "_fields") and all(isinstance(array, np.ndarray) for array in blank)
@@ -70,6 +69,21 @@ class SimulatedProblem(Problem):
         for place, name in enumerate(shown, 1):
             axes = figure.add_subplot(len(shown), 1, place, ylabel=name)
             axes.stairs(arrays[name].astype(float), fill=True)
+
+
+def _check_rules(rules: Any, problem: str) -> None:
+    if not isinstance(rules, tuple | list) or not all(isinstance(rule, Rule) for rule in rules):
+        raise UserError(f"{problem}.rules must be a tuple of Rules. A single one needs a comma: (Rule(...),).")
+    if not rules or any(rule.kind < 0 for rule in rules):
+        raise UserError(f"{problem}.rules needs at least one Rule to judge policies by. Kinds count from 0.")
+    if len({"policy", *(rule.name for rule in rules)}) <= len(rules):
+        raise UserError(f"Each of {problem}.rules needs a name of its own, and none may be called policy.")
+    for rule in rules:
+        if not (rule.axes or rule.fit) and any(np.size(row) != len(rule.parameter_names) for row in rule.grid):
+            raise UserError(
+                f"The rule {rule.name} needs a name for each parameter in its rows, "
+                f'as in Rule("{rule.name}", {rule.kind}, [(0.3,), (0.6,)], ("threshold",)).'
+            )
 
 
 def _source_of(settings: Any, rows: int) -> Source:

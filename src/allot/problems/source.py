@@ -89,7 +89,7 @@ def from_instances(
     own = _exposure(file, identity, keys, split)
 
     def without(candidates: range | np.ndarray, exposures: Sequence[Exposure]) -> np.ndarray:
-        seen = keys[seen_records(file, identity, exposures, is_log=False)]
+        seen = keys[seen_records(file, identity, exposures)]
         return np.array(candidates, np.int64)[~np.isin(candidates, seen)]
 
     validation = without(split.validation, [exposure.training_part() for exposure in inherited])
@@ -129,7 +129,7 @@ def from_log(
 
     def stretch(exposures: Sequence[Exposure]) -> range:
         """From the first seen record to the last. Those between met the same load, even if a filter hid them."""
-        seen = positions[seen_records(file, identity, exposures, is_log=True)]
+        seen = positions[seen_records(file, identity, exposures)]
         return range(seen.min(), seen.max() + 1) if len(seen) else range(0)
 
     def sample(keys: range | np.ndarray, unbroken: range, notes: tuple[str, ...]) -> Sample:

@@ -1,6 +1,7 @@
 """The problem's own picture of one instance, under the policy and under the best rule."""
 
 import io
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -78,6 +79,8 @@ def plan_picture(draw: Callable[["Figure"], None]) -> bytes:
     from matplotlib.figure import Figure  # slow to import
 
     figure, file = Figure((9, 4.5), layout="constrained"), io.BytesIO()
-    draw(figure)
-    figure.savefig(file, format="png", dpi=90)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the warning prints the character, even if it is an escape
+        draw(figure)
+        figure.savefig(file, format="png", dpi=90)
     return file.getvalue()

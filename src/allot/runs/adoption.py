@@ -7,6 +7,17 @@ from allot.runs.journal import read_start
 from allot.runs.outcomes import is_sweep
 from allot.runs.ownership import Output, writer_of
 
+# The files that users are apt to replace or edit, each with what stands near its start when Allot has written it.
+SIGNATURES = {
+    names.RESULTS: b'"higher_is_better"',
+    names.REPORT: b"img-src data:; style-src 'unsafe-inline'; base-uri 'none'",
+    names.PICTURE: b"Software\0Matplotlib",
+    names.COMPARISON_PAGE: b"<title>Allot: ",
+    names.COMPARISON_LATEX: b"\\begin{table}\n\\centering\\footnotesize",
+    names.PER_SEED: b"problem,metric,group,seed,test,",
+}
+WRITTEN_WITHIN_SECONDS = 60  # of each other; one that is later than that has been edited
+
 
 def is_training_run(folder: Path) -> bool:
     """Also one that has lost its checkpoints."""
@@ -31,8 +42,18 @@ def adopt_files(folder: Path) -> None:
         output, files = Output(folder, "evaluate"), list(names.RESULT_FILES)
     else:
         return
-    output.adopt(files)
+    output.adopt(_as_written(folder, files))
     output.adopt(names.TRACKING_FILES, any_content=True)
+
+
+def _as_written(folder: Path, files: list[str]) -> list[str]:
+    signed = {
+        name: (folder / name).stat().st_mtime
+        for name in files
+        if name in SIGNATURES and (folder / name).is_file() and SIGNATURES[name] in (folder / name).read_bytes()[:4096]
+    }
+    untouched = {name for name, time in signed.items() if time <= min(signed.values()) + WRITTEN_WITHIN_SECONDS}
+    return [name for name in files if name not in SIGNATURES or name in untouched]
 
 
 def _figures(folder: Path, kind: str) -> list[Path]:

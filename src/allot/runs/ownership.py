@@ -35,6 +35,7 @@ class Output:
 
     def claim(self, names: Iterable[str]) -> None:
         """Refuse if any of the files could not be written, or is in the way. Nothing is created."""
+        self._require_own_ledger()
         for name in names:
             path = self.path / name
             require_writable(path)
@@ -83,6 +84,10 @@ class Output:
         finally:
             self._lock.release()
 
+    def _require_own_ledger(self) -> None:
+        if (self.path / LEDGER).is_symlink():
+            raise UserError(f"{self.path / LEDGER} is a link, and Allot does not write through it. Remove it.")
+
     def _lies_within(self, name: str) -> bool:
         """A folder from someone else must not have files outside it uploaded."""
         path = self.path / name
@@ -103,6 +108,7 @@ class Output:
     def _enter(self, name: str, sha256: str) -> None:
         entry = Entry(self.command, name, sha256)
         if entry not in read_ledger(self.path):
+            self._require_own_ledger()
             self.path.mkdir(parents=True, exist_ok=True)
             with (self.path / LEDGER).open("ab", buffering=0) as ledger:
                 ledger.write(b"\n" + json.dumps(entry).encode())  # a line that a full disk cut spoils no other

@@ -37,8 +37,11 @@ class RunRecord:
     @classmethod
     def read(cls, folder: Path) -> "RunRecord":
         history, config = History.read(folder), read_config(folder)
+        content = (folder / names.RESULTS).read_bytes()
         try:
-            results = json.loads((folder / names.RESULTS).read_bytes())
+            results = json.loads(content)
+            if (history.curve("test/policy").values[-1:] != results["scores"]["policy"]).any():
+                raise ValueError
             return cls(
                 name=folder.resolve().name,
                 seed=int(config["seed"]),
@@ -56,9 +59,9 @@ class RunRecord:
                 },
                 history=history,
             )
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise UserError(
-                f"The {names.RESULTS} or {names.HISTORY} in {folder} is damaged. "
+                f"The {names.RESULTS} or {names.HISTORY} in {folder} is damaged, or is another run's. "
                 f"Remove it, and write it again with `allot train resume={folder}`."
             ) from None
 

@@ -1,6 +1,7 @@
 """`allot compare`, and the comparison that ends a sweep."""
 
 import glob
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -87,10 +88,17 @@ def _folders(source: str, scratch: Path) -> list[Path]:
         return download_runs(source.removeprefix("runs:/").strip("/"), RECORD_FILES, scratch)
     path = Path(source).expanduser()
     roots = [path] if path.exists() else map(Path, glob.glob(str(path)))  # noqa: PTH207  (it may be absolute)
-    found = sorted(file.parent for root in roots for file in root.rglob(names.CONFIG) if _has_history(file.parent))
+    found = sorted(folder for root in roots for folder in _runs_in(root))
     if not found:
         raise UserError(f"runs={source} names no training run. Give run folders, or a folder that holds some.")
     return found
+
+
+def _runs_in(root: Path) -> list[Path]:
+    """A folder that may not be read counts as one, so that it is named among those left out."""
+    if root.is_dir() and not os.access(root, os.R_OK | os.X_OK):
+        return [root]
+    return [file.parent for file in root.rglob(names.CONFIG) if _has_history(file.parent)]
 
 
 def _has_history(folder: Path) -> bool:

@@ -24,7 +24,7 @@ from allot.runs.folder import RunFolder, read_config
 from allot.runs.outcomes import Outcome
 from allot.runs.record import RunRecord, is_finished
 from allot.runs.tracking import TrackingSettings, describe, open_run
-from allot.secrets import redacted
+from allot.secrets import redacted, secrets_masked
 from allot.settings import dotted
 from allot.training.learner import Learner
 from allot.workflows.learner import TrainSettings, build_learner
@@ -45,6 +45,7 @@ class Job:
     is_one_of_several: bool  # at once, on one terminal
 
 
+@secrets_masked()
 def run_job(job: Job) -> float | None:
     """Returns the validation score for a search to maximise. A failure is only recorded, so that the sweep goes on."""
     job.outcome.save(job.sweep)

@@ -83,7 +83,9 @@ def workload_from_scenarios(written: Sequence[Any], source: str = "the scenarios
     job_rows = np.array([_job_row(job) for job in jobs], JOB_ROW)
     gpu_rows = np.array([(gpu.vram_capacity, gpu.speed_multiplier, gpu.cost_per_step) for gpu in gpus], GPU_ROW)
     identity = Identity.of_contents(
-        job_rows[first_job:][:job_count].tobytes() + gpu_rows[first_gpu:][:gpu_count].tobytes()
+        repr(
+            (sorted(job_rows[first_job:][:job_count].tolist()), sorted(gpu_rows[first_gpu:][:gpu_count].tolist()))
+        ).encode()
         for first_job, job_count, first_gpu, gpu_count, *_ in windows
     )
     return Workload(

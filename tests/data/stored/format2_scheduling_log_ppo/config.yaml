@@ -1,6 +1,6 @@
 format_version: 2
-checksum: sha256:e7ca858f487170fe
-run_id: 73a706e5bba6420ca61ec72ef4692842
+checksum: sha256:80fc8899d6de48ee
+run_id: a9558f83c2fe47deb4e17e62055fba4c
 seed: 0
 steps: 128
 schedule_steps: 128
