@@ -1,5 +1,6 @@
 """Time and memory to read a generated cluster log in each format: python -m benchmarks.log_reading [JOBS]."""
 
+import json
 import resource
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from allot.settings import CONF
 HEADERS = {
     "swf": "; MaxProcs: 64",
     "csv": "job_id,submit_time,duration,time_limit,num_gpus,partition",
+    "jsonl": "",
     "sacct": "JobID|Partition|Submit|Start|End|Elapsed|Timelimit|NCPUS|ReqTRES|AllocTRES",
 }
 
@@ -36,6 +38,10 @@ def lines(log_format: str, jobs: int) -> Iterator[str]:
             yield f"{job} {submit} {wait} {run} {size} -1 -1 {size} 86400 -1 1 {job % 90} 1 -1 1 1 -1 -1"
         elif log_format == "csv":
             yield f"job-{job},{dates[0]},{run},86400,{size},gpu"
+        elif log_format == "jsonl":
+            yield json.dumps(
+                {"job_id": job, "submit_time": dates[0], "duration": run, "time_limit": 86400, "gpus": size}
+            )
         else:
             tres = f"billing={8 * size},cpu={8 * size},gres/gpu:a100={size},gres/gpu={size},mem={job % 500}G,node=1"
             yield f"{job}|gpu|{'|'.join(dates)}|{timedelta(seconds=run)!s:0>8}|1-00:00:00|{8 * size}|{tres}|{tres}"
@@ -50,7 +56,7 @@ def measure(path: Path) -> str:
     seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF)
     processor_seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     return (
-        f"{path.name}: {len(log.rows):,} jobs in {seconds:.1f} s ({processor_seconds:.1f} s of processor time), "
+        f"{path.suffix[1:]}: {len(log.rows):,} jobs in {seconds:.1f} s ({processor_seconds:.1f} s of processor time), "
         f"{(after.ru_maxrss - before.ru_maxrss) / 1024:.0f} MB above imports"
     )
 
@@ -59,7 +65,7 @@ def main(jobs: int) -> None:
     for log_format in HEADERS:
         # A fresh process for each, since peak memory never falls.
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as process:
-            path = Path(folder) / log_format
+            path = Path(folder) / f"log.{log_format}"
             with path.open("w") as file:
                 file.writelines(f"{line}\n" for line in lines(log_format, jobs))
             print(process.submit(measure, path).result(), flush=True)

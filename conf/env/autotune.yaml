@@ -29,8 +29,10 @@ load: 1.0 # copies of each request
 spread_seconds: 0.0 # each copy is moved by up to this, so that copies do not come as one burst
 columns: # each is a column's name, null to recognise the usual names, or false to use none
   time: null
+  time_of_day: null # if the column of times has only dates
   size: null
   count: null # the requests of the period that starts at the row's time; without it, a row is one request
+count_kind: null # per_period, per_second, per_minute, per_hour or running_total; null asks when in doubt
 period_seconds: null # that a row's count covers; null takes the even gap between the rows
 time_unit: seconds # of times written as plain numbers: milliseconds, seconds, minutes, hours or days
 time_format: null # of dates that could be read in several ways, as in '%y/%m/%d %H:%M:%S'

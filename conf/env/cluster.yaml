@@ -19,6 +19,7 @@ unit: auto # what the pool is made of: gpus, processors, or auto for GPUs if the
 columns: # each is a column's name, null to recognise the usual names, or false to use none
   job_id: null
   arrival: null
+  time_of_day: null # of the arrival, if its column has only dates
   eligible: null # when a job that was held could first start
   runtime: null # or else start and end
   start: null

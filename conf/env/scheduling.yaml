@@ -22,6 +22,7 @@ test_instances: 512
 columns: # each is a column's name, null to recognise the usual names, or false to use none
   job_id: null
   arrival: null # when the job was submitted
+  time_of_day: null # of the arrival, if its column has only dates
   eligible: null # when a job that was held could first start
   runtime: null # or else start and end
   start: null

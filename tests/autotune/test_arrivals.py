@@ -59,6 +59,49 @@ def test_a_rate_is_multiplied_by_the_period():
     assert len(times_of(problem_of("time,rps\n0,0.25\n30,0.25\n60,2\n"))) == 75
 
 
+@pytest.mark.parametrize(
+    ("name", "kind", "requests"),
+    [("Requests/s", None, 900), ("hits per 5 min", None, 3), ("helpers", None, 15), ("rate", "per_second", 900)],
+)
+def test_a_rate_is_known_by_its_name_or_by_the_setting(name, kind, requests):
+    problem = problem_of(f"time,{name}\n0,10\n60,5\n", columns={"count": name}, count_kind=kind)
+    assert len(times_of(problem)) == requests
+
+
+def test_a_rate_without_a_unit_is_asked_about():
+    with pytest.raises(UserError, match="may be a rate.*env.count_kind=per_second"):
+        problem_of("time,request_rate\n0,10\n60,5\n", columns={"count": "request_rate"})
+
+
+def test_a_counter_that_keeps_rising():
+    text = "time,requests\n0,100\n60,105\n120,112\n180,114\n"
+    with pytest.raises(UserError, match="env.count_kind=running_total"):
+        problem_of(text)
+    assert np.bincount((times_of(problem_of(text, count_kind="running_total")) // 60).astype(int)).tolist() == [5, 7, 2]
+    assert len(times_of(problem_of(text, count_kind="per_period"))) == 431
+    with pytest.raises(UserError, match="line 6.*a fall or a gap"):
+        problem_of(text + "240,3\n", count_kind="running_total")
+
+
+def test_series_are_added_up_even_if_two_are_equal():
+    assert len(times_of(problem_of("time,host,count\n0,a,2\n0,b,2\n60,a,1\n60,b,1\n"))) == 6
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("date,time\n2024-03-13,09:00:00\n2024-03-13,11:00:00\n", {}),
+        ("date,hour\n2024-03-13,9\n2024-03-13,11\n", {"time_of_day": "hour"}),
+        ("date,time\n2024-03-13 09:00,120\n2024-03-13 11:00,90\n", {"time": "date"}),
+    ],
+)
+def test_a_date_beside_a_time_is_joined_or_the_message_names_the_cure(text, columns):
+    assert times_of(problem_of(text, columns=columns)).tolist() == [0, 7200]
+    for role, name in columns.items():
+        with pytest.raises(UserError, match=f"env.columns.{role}={name}"):
+            problem_of(text)
+
+
 def test_the_same_times_with_other_counts_are_another_file():
     def text(factor):
         return "time,count\n" + "".join(f"{60 * minute},{factor * (1 + minute % 7)}\n" for minute in range(100))
@@ -74,6 +117,8 @@ def test_the_same_times_with_other_counts_are_another_file():
         ("time,count\n0,1\n60,1\n150,1\n", "line 4, column time: '150' breaks the even spacing.*env.period_seconds"),
         ("time,count\n0,1\n60,\n", "line 3, column count: .* gives no count"),
         ("time,count\n0,1.5\n60,1\n", "not a whole number"),
+        ("time,of,count\n0,a,1\n0,Total,1\n60,a,2\n60,Total,2\n", "line 3.*row of totals"),
+        ("time,count\n0,1\n0,2\n0,3\n60,5\n60,2\n60,7\n", "line 4.*sum of the other rows"),
         ("time,count\n0,1e14\n60,1\n", "the limits are"),
         ("time,count,requests\n0,1,2\n60,1,2\n", "could both be the count"),
         ("time,tokens,duration\n0,1,2\n60,1,2\n", "could both be the size"),

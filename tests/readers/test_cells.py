@@ -75,16 +75,23 @@ def test_durations():
 
 
 @pytest.mark.parametrize(
-    ("name", "seconds"), [("took", 7200), ("Run time (min)", 120), ("tookWeeks", 1209600), ("took [µs]", 2e-6)]
-)
+    ("name", "seconds"),
+    [("took", 7200), ("Run time (min)", 120), ("tookWeeks", 1209600), ("took [µs]", 2e-6), ("minutes_run", 120),
+     ("secs elapsed (wall)", 2), ("min_runtime", 7200)],
+)  # fmt: skip
 def test_a_unit_in_the_name_goes_before_the_setting(name, seconds):
     assert durations("2", name=name, time_unit="hours").tolist() == [seconds]
 
 
-@pytest.mark.parametrize("name", ["took_ticks", "Run time (Std.)", "took [fortnights]"])
+@pytest.mark.parametrize("name", ["took_ticks", "Run time (Std.)", "took [moons]", "runtime_centis", "ticks_run"])
 def test_a_unit_that_is_not_known_is_refused(name):
     with pytest.raises(UserError, match="not a known unit"):
         durations("2", name=name)
+
+
+def test_a_name_with_two_units_is_refused():
+    with pytest.raises(UserError, match="may be in days or minutes"):
+        durations("2", name="minutes_per_day")
 
 
 @pytest.mark.parametrize("cell", ["01:30", "3 fortnights", "-1h"])
@@ -104,7 +111,7 @@ def test_lengths_of_time_in_words():
      "Wed, 31 Jan 2024 14:05:00 GMT", "Wed Jan 31 14:05:00 2024", "Wed Jan 31 14:05:00 UTC 2024", "31JAN2024:14:05:00",
      "31/Jan/2024:08:35:00 -0530", "2024-01-31 15:05:00+01", "2024-01-31 15:05:00 +0100 CET", "20240131T140500Z",
      "Wed Jan 31 2024 15:05:00 GMT+0100 (Central European Standard Time)", "1706709900", "1706709900000",
-     "1706709900000000000"],
+     "1706709900000000000", "202401311405", "Wed Jan 31 15:05:00 CET 2024"],
 )  # fmt: skip
 def test_dates(cell):
     np.testing.assert_allclose(times(cell, "Unknown").seconds, [JANUARY_31_AT_14_05, np.nan], rtol=0, atol=1e-6)
@@ -120,7 +127,7 @@ def test_dates(cell):
         (["2024-02-28", "2024-02-30"], "line 3.*not a date"),
         (["2024-02-28 10:00", "2024-02-28 25:00"], "line 3.*not a date"),
         (["2024-02-28", "now"], "line 3.*not a date"),
-        (["31 Jan 2024 14:05 CST"], "line 2.*not a date"),
+        (["31 Jan 2024 14:05 CST"], "line 2.*zone as CST.*env.time_zone=America/Chicago"),
         (["25 Apr 14:05"], "line 2.*not a date"),
         (["1/31/2024 14:05 AM"], "line 2.*twelve-hour"),
         (["2024-02-28 10:00Z", "2024-02-28 10:00"], "line 3.*no time zone"),
@@ -169,6 +176,34 @@ def test_summer_time():
     assert end.since(start).tolist() == [20 * 60] and start.notes()
     with pytest.raises(UserError, match="skipped that hour"):
         times("2024-03-31 02:30:00", time_zone="Europe/Berlin")
+
+
+@pytest.mark.parametrize("time_format", [None, "%a %b %d %H:%M:%S %Z %Y"])
+def test_a_zones_short_name_means_what_it_does_in_the_given_zone(time_format):
+    cells = "Sun Nov 03 01:30:00 EDT 2024", "Sun Nov 03 01:30:00 EST 2024"
+    read = times(*cells, time_format=time_format, time_zone="America/New_York")
+    assert read.clock.write(read.seconds) == ["2024-11-03T01:30:00-04:00", "2024-11-03T01:30:00-05:00"]
+    with pytest.raises(UserError, match="EDT, which Europe/Berlin does not use.*env.time_zone=America/New_York"):
+        times(*cells, time_format=time_format, time_zone="Europe/Berlin")
+
+
+@pytest.mark.parametrize(("code", "zone"), [("%Z", "CET"), ("%Z", "Europe/Berlin"), ("%z", "+0100")])
+def test_a_zone_within_a_given_format_is_kept_for_the_plan(code, zone):
+    read = times(f"31 Jan 15:05 {zone} 2024", time_format=f"%d %b %H:%M {code} %Y")
+    assert read.clock.write(read.seconds) == ["2024-01-31T15:05:00+01:00"]
+
+
+@pytest.mark.parametrize(
+    ("name", "hour"), [("Submit (UTC)", 14), ("startUtc", 14), ("end (GMT+2)", 16), ("gmt_create", 15), ("OUTCOME", 15)]
+)
+def test_utc_in_the_name_goes_before_the_setting(name, hour):
+    read = read_times(column(f"2024-01-31 {hour}:05", name=name), Spelling(time_zone="Europe/Berlin"))
+    assert read.seconds.tolist() == [JANUARY_31_AT_14_05]
+
+
+def test_pm_counts_beside_the_code_for_24_hours():
+    read = times("31/01/2024 02:05 PM", "31/01/2024 14:05 PM", time_format="%d/%m/%Y %H:%M %p")
+    assert read.seconds.tolist() == [JANUARY_31_AT_14_05] * 2
 
 
 LAYOUTS = ["%Y-%m-%dT%H:%M:%S", "%d.%m.%y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%d-%b-%Y %I:%M:%S %p", "%y/%m/%d %X"]

@@ -189,9 +189,9 @@ def test_the_table_of_jobs_keeps_user_account_partition_and_start(write):
     assert (jobs.start - jobs.submit).tolist() == [300]
 
 
-def test_the_json_of_sacct_is_refused_with_the_right_command(write):
+def test_the_json_of_sacct_is_refused_with_the_right_command(jobs_of, write):
     with pytest.raises(UserError, match="sacct --json.*SLURM_TIME_FORMAT=standard sacct .*--parsable2.*Eligible"):
-        cluster(write('{\n  "meta": {\n "plugin": {"type": "openapi/slurmdbd"}}, "jobs": []}', name="jobs.json"))
+        jobs_of(write('{\n  "meta": {\n "plugin": {"type": "openapi/slurmdbd"}}, "jobs": []}', name="jobs.json"))
 
 
 @pytest.mark.parametrize(
@@ -214,6 +214,71 @@ def test_what_cannot_be_right_is_refused(jobs_of, write, lines, message):
     header, *rows = lines
     with pytest.raises(UserError, match=message):
         jobs_of(write(f"{header},gpus", *(f"{row},1" for row in rows[:-1]), f"{rows[-1]},{max(len(rows) - 1, 1)}"))
+
+
+@pytest.mark.parametrize(
+    ("names", "first", "second", "columns"),
+    [
+        ("date,submit_time", "2024-03-13,09:00", "2024-03-14,08:30", {}),
+        ("date,submit_time", "2024-03-13,900", "2024-03-14,830", {"arrival": "date", "time_of_day": "submit_time"}),
+        ("submit_date,submit_time", "20240313,90000", "20240314,83000", {"time_of_day": "submit_time"}),
+        ("submit,hour,minute", "2024-03-13,9,0", "2024-03-14,8,30", {"time_of_day": "hour"}),
+        ("submit,minute_of_day", "2024-03-13,540", "2024-03-14,510", {"time_of_day": "minute_of_day"}),
+        ("submit,Uhrzeit", "2024-03-13,09:00", "2024-03-14,08:30", {"time_of_day": "Uhrzeit"}),
+    ],
+)
+def test_a_time_in_two_columns_is_joined_or_asked_about(jobs_of, write, names, first, second, columns):
+    path = write(f"id,{names},duration,gpus", f"a,{first},5,1", f"b,{second},5,1")
+    assert jobs_of(path, columns=columns)[0] == [("a", 0, 5), ("b", 84_600, 5)]
+    if columns:
+        with pytest.raises(UserError, match="env.columns"):
+            jobs_of(path)
+
+
+def test_start_and_end_take_the_rows_date_but_a_deadline_does_not(write):
+    path = write("date,submit_time,start_time,end_time,deadline", "2024-03-13,09:00,09:00,09:10,00:20:00")
+    assert scheduling(path).jobs[["work", "deadline"]].tolist() == [(600, 1199)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "columns"),
+    [("cpu_time", "01:00:00", {}), ("shift", "06:00", {"time_of_day": False}), ("eligible", "yes", {})],
+)
+def test_a_column_that_is_no_point_in_time_does_no_harm(jobs_of, write, name, cell, columns):
+    path = write(f"id,submit,duration,gpus,{name}", f"a,2024-03-13,5,1,{cell}")
+    assert jobs_of(path, columns=columns)[0] == [("a", 0, 5)]
+
+
+@pytest.mark.parametrize(("name", "seconds"), [("log.xlsx", 600.25), ("log.csv", 600)])
+def test_run_times_that_a_spreadsheet_stored_as_days(jobs_of, tmp_path, name, seconds):
+    frame = pd.DataFrame({"submit": ["2024-03-13 09:00"], "duration": [seconds / 86400], "gpus": [1]})
+    (frame.to_excel if name.endswith("xlsx") else frame.to_csv)(tmp_path / name)
+    with pytest.raises(UserError, match="may be in days.*env.time_unit=days"):
+        jobs_of(tmp_path / name)
+    assert jobs_of(tmp_path / name, time_unit="days")[0][0][2] == pytest.approx(seconds)
+
+
+def test_two_clusters_may_each_have_a_job_with_one_id(write):
+    path = write("Cluster|JobID|Submit|Elapsed|NCPUS", f"a|1|{HOUR}|4", f"b|1|{HOUR}|8", f"b|1|{HOUR}|8")
+    assert cluster(path).rows["size"].tolist() == [4, 8]
+
+
+def test_sacct_ids_that_were_saved_as_numbers(write):
+    def sizes(*rows, name="Partition"):
+        lines = (f"{row},{HOUR.replace('|', ',')}" for row in rows)
+        return cluster(write(f"JobID,{name},NCPUS,Submit,Elapsed", *lines)).rows["size"].tolist()
+
+    assert sizes("7.0,a,4", "7.0,,1", "7.1,,2", "8.0,a,8") == [4, 8]
+    assert sizes("7.0,x,4", "7.1,x,2", "8.0,x,8", name="JobName") == [4, 2, 8]
+    with pytest.raises(UserError, match="line 3.*a job or its step 0"):
+        sizes("7.0,x,4", "7.0,x,1", name="JobName")
+
+
+def test_an_swf_log_with_a_thousands_separator_and_a_placeholder(write):
+    lines = (f"{job} 0 0 {run} 4 -1 -1 -1 1000 -1 1 1 1 1 1 1 -1 -1" for job, run in enumerate([100, 2**31 - 1]))
+    log = cluster(write("; MaxProcs: 1,024", *lines), capacity=None)
+    assert (log.capacity, log.rows["run"].tolist()) == (1024, [100])
+    assert "Left out, a run time of over a year" in str(log.notes)
 
 
 def test_an_hour_taken_for_41_days_is_seen(jobs_of, write):

@@ -3,6 +3,7 @@ import gzip
 import io
 from datetime import datetime, timedelta
 
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -156,6 +157,42 @@ def test_the_sheet_with_the_table_is_found_but_two_such_are_refused(tmp_path):
     assert "The sheet May is read, and not Cover." in table.notes()
     with pytest.raises(UserError, match="the sheets May and June could both be the table"):
         read_workbook("May", "June")
+
+
+def test_a_merged_cell_counts_in_each_row_that_has_something_of_its_own(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in [("id", "size"), ("a", 1), ("b",), ("c",), ("d", 2), ()]:
+        workbook.active.append(row)
+    for cell_range in ("B2:B3", "A5:A6", "B5:B6"):
+        workbook.active.merge_cells(cell_range)
+    workbook.save(tmp_path / "a.xlsx")
+    assert cells(read_table(tmp_path / "a.xlsx", ROLES, {})) == {"id": list("abcd"), "size": ["1", "1", "", "2"]}
+
+
+@pytest.mark.parametrize(
+    ("values", "by_arrow"),
+    [
+        (["7", "7.0", "7.25", "null", "1e3", "12345678901234567891"], True),
+        (['"2024-01-31T09:00:00Z"', '" 007 "', '"\\u00e9"'], True),
+        (["true", "false"], True),
+        (["7", '"7a"', "[1, 2]"], False),
+        (['"a"', '"\\udc00"'], False),
+    ],
+)
+def test_json_lines_give_the_same_text_by_either_reader(tmp_path, monkeypatch, values, by_arrow):
+    path = tmp_path / "a.jsonl"
+    path.write_text("".join(f'{{"id": "x", "size": {value}}}\n\n' for value in values))
+    assert (sheets.read_flat_objects(path.read_text(), 10) is not None) == by_arrow
+    table = read_table(path, ROLES, {})
+    monkeypatch.setattr(sheets, "read_flat_objects", lambda *_: None)
+    plain = read_table(path, ROLES, {})
+    assert (cells(table), table.lines.tolist()) == (cells(plain), plain.lines.tolist())
+
+
+def test_a_key_given_twice_in_json_lines_is_named(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"size": 1}\n{"size": 1, "size": 2}')
+    with pytest.raises(UserError, match="line 2: size is given twice"):
+        read_table(tmp_path / "a.jsonl", ROLES, {})
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.jsonl"])

@@ -12,13 +12,15 @@ import pyarrow.compute as pc
 from allot.data.columns import Column
 from allot.data.numbers import as_floats
 from allot.data.settings import Spelling
+from allot.data.zones import read_offsets
 from allot.errors import UserError
 
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE_LIKE = (
     f"(?i:(?:[a-z]+,? )?[0-9]{{1,4}}[-/.] ?[0-9]{{1,2}}[-/.] ?[0-9]{{1,4}}(?:[^0-9].*)?|.*(?:{_MONTH}).*[0-9].*)"
+    "|[0-9]{8} [0-9]{1,2}:.*"
 )
-_COMPACT = "(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])(?:T?[0-9]{6}Z?)?"
+_COMPACT = "(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])(?:T?[0-9]{4}(?:[0-9]{2})?Z?)?"
 _PLAIN_ISO = "[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.]+"
 _ISO_OFFSET = "[+-][01][0-9]:[0-5][0-9]"
 _SPACE = "[ \u00a0\u202f]"
@@ -26,7 +28,7 @@ _PARTS = (
     f"(?is)^(?P<day>.*?)(?:(?:T|(?:{_SPACE}|[,_:])+)"
     "(?P<hour>[01]?[0-9]|2[0-3]):(?P<minute>[0-5]?[0-9])(?::(?P<second>[0-5]?[0-9](?:[.,][0-9]+)?))?"
     f"{_SPACE}*(?:(?P<half>[ap])\\.?m\\.?)?{_SPACE}*"
-    "(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-][01]?[0-9](?::?[0-5][0-9])?(?: [A-Z]{3,4})?)?"  # CST alone is ambiguous
+    "(?P<zone>Z|(?-i:[A-Z]{3,5})|UTC|GMT|(?:UTC|GMT)?[+-][01]?[0-9](?::?[0-5][0-9])?(?: [A-Z]{3,4})?)?"
     r"(?P<year> [0-9]{4})?(?: \(.*\))?)?$"
 )
 _FILLER = re.compile(r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|(?<=[0-9])(?:st|nd|rd|th)\b")
@@ -34,6 +36,7 @@ _FILLER = re.compile(r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|(?<=[
 _PLAIN_FORMATS = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%Y %b %d")
 _DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
 _FORMATS_BY_DAY_FIRST = {True: _DAY_FIRST, False: _MONTH_FIRST, None: (*_DAY_FIRST, *_MONTH_FIRST, "%y %m %d")}
+_ZONE_TEXTS = {"%z": "Z|[+-][0-9]{2}(?::?[0-9]{2})?", "%Z": r"[A-Za-z][\w/+-]*"}
 _GIVE_THE_FORMAT = "give the format, as in \"env.time_format='%y/%m/%d %H:%M:%S'\""
 
 
@@ -45,46 +48,73 @@ class Dates(NamedTuple):
 
 def has_dates(column: Column, spelling: Spelling) -> bool:
     """Whether any value is a date. Those that are not are then mistakes, and are named as such."""
-    if spelling.time_format and not np.isnan(_parsed(column.cells[column.present()][:1], spelling.time_format)).all():
-        return True
+    if spelling.time_format:
+        wall, _ = _wall_and_zones(column.cells[column.present()][:1], spelling.time_format)
+        if not np.isnan(wall).all():
+            return True
     return column.only(_PLAIN_ISO) or bool(column.matches(_DATE_LIKE).any()) or column.only(_COMPACT)
 
 
 def read_dates(column: Column, spelling: Spelling) -> Dates:
     if spelling.time_format:
-        return _in_given_format(column, spelling.time_format)
+        return _in_given_format(column, spelling.time_format, spelling.time_zone)
     with suppress(pa.ArrowInvalid):  # the slower code below names the cell
         if column.only(_PLAIN_ISO):  # what most logs have, and Arrow reads it many times faster
             return Dates(_iso_seconds(column.cells, column), None, column.present())
         if column.only(_PLAIN_ISO + _ISO_OFFSET):
             wall = _iso_seconds(column.cells.str[: -len("+01:00")], column)
-            return Dates(wall, _offsets(column, column.cells.str[-len("+01:00") :]), column.present())
+            return Dates(wall, read_offsets(column, column.cells.str[-len("+01:00") :], wall, None), column.present())
 
     text = column.cells
     if column.only(_COMPACT):
-        text = text.str.replace("^([0-9]{8})T?([0-9]{2})([0-9]{2})([0-9]{2})", r"\1 \2:\3:\4", regex=True)
+        text = text.str.replace("^([0-9]{8})T?([0-9]{2})([0-9]{2})", r"\1 \2:\3", regex=True)
+        text = text.str.replace("(:[0-9]{2})([0-9]{2})", r"\1:\2", regex=True)
     found = pc.extract_regex(pa.array(text), _PARTS)
     parts = {field.name: pd.Series(pc.struct_field(found, field.name), dtype="str") for field in found.type}
-    midnights = _midnights(column, parts["day"] + parts["year"], spelling.day_first)
-    return Dates(midnights + _time_of_day(column, parts), _offsets(column, parts["zone"]), _is_given(parts["hour"]))
+    wall = _midnights(column, parts["day"] + parts["year"], spelling.day_first) + _time_of_day(column, parts)
+    has_time = (parts["hour"] != "").to_numpy(dtype=bool)
+    return Dates(wall, read_offsets(column, parts["zone"], wall, spelling.time_zone), has_time)
 
 
-def _in_given_format(column: Column, time_format: str) -> Dates:
-    utc = _parsed(column.cells, time_format)
-    column.refuse(column.present() & np.isnan(utc), f"is not a date in env.time_format={time_format!r}")
+def _in_given_format(column: Column, time_format: str, time_zone: str | None) -> Dates:
+    wall, zones = _wall_and_zones(column.cells.where(column.present(), ""), time_format)
+    column.refuse(column.present() & np.isnan(wall), f"is not a date in env.time_format={time_format!r}")
     has_time = column.present() & bool(re.search("%[HI]", time_format))
-    without_zone = re.sub(" ?%[zZ]", "", time_format)
-    if without_zone == time_format:
-        return Dates(utc, None, has_time)
-    wall = _parsed(column.cells, without_zone, exact=False)
-    wall = np.where(np.isnan(wall), utc, wall)
-    return Dates(wall, wall - utc, has_time)
+    return Dates(wall, read_offsets(column, zones, wall, time_zone), has_time)
 
 
-def _parsed(text: pd.Series, time_format: str, **options: bool) -> np.ndarray:
+def _wall_and_zones(text: pd.Series, time_format: str) -> tuple[np.ndarray, pd.Series]:
+    """Each zone's text is put into the format in turn, as pandas knows few zones and forgets the time as written."""
+    zones = pd.Series("", text.index, dtype="str")
+    code = next((code for code in _ZONE_TEXTS if code in time_format), None)
+    if code is None:
+        return _on_either_clock(text, time_format), zones
+    wall, unread = np.full(len(text), np.nan), (text != "").to_numpy(dtype=bool, copy=True)
+    while unread.any():
+        first = text[unread][:1]
+        formats = {zone: time_format.replace(code, zone) for zone in re.findall(_ZONE_TEXTS[code], first.iloc[0])}
+        zone = next((zone for zone, each in formats.items() if not np.isnan(_on_either_clock(first, each)[0])), None)
+        if zone is None:
+            break
+        wall[unread] = _on_either_clock(text[unread], formats[zone])
+        zones[unread] = zone
+        unread &= np.isnan(wall)
+    return wall, zones
+
+
+def _on_either_clock(text: pd.Series, time_format: str) -> np.ndarray:
+    """Beside %H, strptime ignores AM and PM."""
+    wall = _parsed(text, time_format)
+    if "%p" not in time_format or "%H" not in time_format:
+        return wall
+    twelve_hour = _parsed(text, time_format.replace("%H", "%I"))
+    return np.where(np.isnan(twelve_hour), wall, twelve_hour)
+
+
+def _parsed(text: pd.Series, time_format: str) -> np.ndarray:
     text = text.mask(text.isin(["now", "today"]), "")  # pandas reads these in any format
     try:
-        dates = pd.to_datetime(text, format=time_format, utc=True, errors="coerce", **options)
+        dates = pd.to_datetime(text, format=time_format, utc=True, errors="coerce")
     except (ValueError, re.error) as error:
         raise UserError(f"env.time_format={time_format!r} is not a format of strptime: {error}.") from None
     return _since_1970(dates.dt.tz_localize(None).to_numpy())
@@ -134,25 +164,3 @@ def _time_of_day(column: Column, parts: dict[str, pd.Series]) -> np.ndarray:
     column.refuse(morning & (hour > 12), "is not a time on the twelve-hour clock")
     hour = np.select([morning, afternoon], [hour % 12, hour % 12 + 12], hour)
     return hour * 3600 + minute * 60 + second
-
-
-def _offsets(column: Column, zones: pd.Series) -> np.ndarray | None:
-    if not _is_given(zones).any():
-        return None
-    column.refuse(
-        column.present() & ~_is_given(zones), "has no time zone, but other rows do. Give all or none of them one"
-    )
-    codes, texts = pd.factorize(zones)
-    return np.array([_offset_seconds(text) for text in texts.tolist()])[codes]
-
-
-def _offset_seconds(zone: str) -> int:
-    if not (found := re.search("([+-])([0-9]{1,2}?)(?::?([0-9]{2}))?(?: |$)", zone)):
-        return 0
-    sign, hours, minutes = found.groups("0")
-    seconds = int(hours) * 3600 + int(minutes) * 60
-    return -seconds if sign == "-" else seconds
-
-
-def _is_given(part: pd.Series) -> np.ndarray:
-    return (part != "").to_numpy(dtype=bool)

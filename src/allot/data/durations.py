@@ -8,6 +8,7 @@ import pandas as pd
 from allot.data.columns import Column
 from allot.data.numbers import looks_like_number, read_amounts
 from allot.data.settings import Spelling
+from allot.data.text import name_words
 
 DAY = 86_400.0
 UNIT_SECONDS = {
@@ -33,7 +34,12 @@ _ABBREVIATIONS = {
 UNIT_WORDS = {word: unit for unit, short in _ABBREVIATIONS.items() for word in (unit, unit.removesuffix("s"), *short)}
 MAX_SECONDS = 1e11  # 3,000 years: more is a wrong unit
 
-_OTHER_UNITS = ("ticks", "cycles", "jiffies", "slots", "steps", "shifts", "months", "years", "yrs", "cs", "ds")
+_OTHER_UNITS = (
+    "ticks", "cycles", "jiffies", "slots", "steps", "shifts", "months", "years", "yrs", "fortnights", "cs", "ds",
+    "centis", "centiseconds", "decis", "deciseconds", "tenths", "hundredths",
+)  # fmt: skip
+# Before the end of a name these may mean something else, as in min_runtime, h_rt or second_try.
+_ONLY_AT_THE_END = ("s", "m", "h", "d", "us", "ns", "cs", "ds", "min", "second", "day", "week")
 _NOT_UNITS = ("epoch", "unix", "utc", "raw", "total", "actual", "requested")  # though they may stand in brackets
 _CLOCK = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):([0-5]?\d):([0-5]?\d(?:[.,]\d+)?)")
 _AMOUNT_WITH_UNIT = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+)[ ,]*")
@@ -50,15 +56,20 @@ def time_names(*names: str) -> list[str]:
 
 
 def unit_in_name(column: Column) -> str | None:
-    """The unit that ends the name of a column of numbers. One that is not known is refused."""
-    last_word = ["", *re.findall("[A-Z]?[a-zµμ]+|[A-Z]+", column.name)][-1].lower()
+    """The unit in the name of a column of numbers. One that is not known is refused, and so are two."""
+    *words, last_word = ["", *name_words(column.name)]
+    words = [*(word for word in words if word not in _ONLY_AT_THE_END), last_word]
+    units = sorted({UNIT_WORDS[word] for word in words if word in UNIT_WORDS})
+    cure = "End the column's name with ms, s, min, h or days"
+    if len(units) > 1:
+        column.refuse(column.present(), f"may be in {' or '.join(units)}. {cure}, and leave no other unit in it")
     in_brackets = re.search(r"[(\[](?:in )?[^\W\d]+\.?[)\]]$", column.name)
-    if last_word not in (*UNIT_WORDS, *_NOT_UNITS) and (in_brackets or last_word in _OTHER_UNITS):
-        column.refuse(
-            column.present(),
-            f"is in {last_word}, which is not a known unit. End the column's name with ms, s, min, h or days",
-        )
-    return UNIT_WORDS.get(last_word)
+    unknown = [word for word in words if word in _OTHER_UNITS]
+    if in_brackets and last_word not in _NOT_UNITS:
+        unknown.append(last_word)
+    if unknown and (not units or last_word in _OTHER_UNITS):
+        column.refuse(column.present(), f"is in {unknown[-1]}, which is not a known unit. {cure}")
+    return units[0] if units else None
 
 
 def read_durations(column: Column, spelling: Spelling) -> tuple[np.ndarray, str]:

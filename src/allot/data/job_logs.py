@@ -16,6 +16,7 @@ from allot.data.text import first_lines, format_suffix
 from allot.errors import UserError
 
 _LINES_THAT_SHOW_THE_FORMAT = 1_000
+_YES_OR_NO = "(?i:yes|no|y|n|true|false|t|f|0|1)"
 
 
 def read_jobs(path: Path, settings: JobLogSettings, roles: Mapping[str, Role]) -> Jobs:
@@ -65,6 +66,8 @@ def _plain_table(sheet: Sheet, roles: Mapping[str, Role], chosen: Mapping[str, s
     table = find_columns(sheet, roles, chosen)
     if "gpus" in table.columns or "processors" in table.columns:
         table = table.without("size")
+    if not chosen["eligible"] and "eligible" in table.columns and table.columns["eligible"].only(_YES_OR_NO):
+        table = table.without("eligible")
     if "runtime" in table.columns and "start" not in table.columns:
         table = table.without("end")
     return table

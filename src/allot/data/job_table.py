@@ -14,7 +14,7 @@ from allot.data.labels import read_labels
 from allot.data.numbers import read_amounts, sums_the_rows_above, uses_decimal_comma
 from allot.data.settings import Spelling
 from allot.data.tables import Role, TextTable, missing_column
-from allot.data.text import counted
+from allot.data.text import counted, format_suffix
 from allot.data.times import Times, read_arrival_times, read_times
 from allot.errors import UserError
 
@@ -55,7 +55,7 @@ SIZE_ROLES = ("gpus", "processors", "size")
 _NOT_NUMBERS = ("job_id", "priority")
 _NO_LIMIT = "(?i:unlimited|partition_limit|invalid|infinite|inf|-1)"
 _NO_RUN_TIME = "(?i:invalid)"
-_IMPOSSIBLE_RUN = 366 * DAY  # unless the log is as long
+_MOST_DAYS = 30  # that a typical job runs for
 _WRONG_UNIT_RATIO = 20  # less than any two units are apart, and more than suspensions explain
 
 
@@ -153,7 +153,22 @@ def read_lengths(column: Column, clock: Clock, spelling: Spelling) -> tuple[np.n
             f"may be in {clock.written_as}, like the arrivals, or in seconds. Set env.time_unit, or end the column's "
             f"name with its unit, as in {column.name}_s",
         )
+    if written_as == "seconds" and not unit_in_name(column):
+        column.refuse(
+            _may_be_days(column, seconds),
+            "may be in days, as a spreadsheet stores a length of time. Set env.time_unit=days, or end the column's "
+            f"name with its unit, as in {column.name}_days or {column.name}_s",
+        )
     return seconds, written_as
+
+
+def _may_be_days(column: Column, numbers: np.ndarray) -> np.ndarray:
+    """Small numbers with endless decimals, as 0.006944444: in a workbook, or if as days they are whole seconds."""
+    is_endless = np.abs(numbers - numbers.round(5)) > 1e-9
+    if not is_endless.any() or np.nanmedian(numbers) > _MOST_DAYS:
+        return np.zeros(len(numbers), dtype=bool)
+    are_whole_seconds = np.nanmax(np.abs(numbers * DAY - (numbers * DAY).round())) < 1e-3
+    return is_endless & (are_whole_seconds or format_suffix(column.path) == ".xlsx")
 
 
 def _distinct_ids(column: Column) -> pd.Series:
@@ -187,8 +202,7 @@ def _refuse_impossible(jobs: Jobs, columns: Mapping[str, Column], sizes: Mapping
     totals = sums_the_rows_above([jobs.submit, jobs.run, *sizes.values()])
     totals[: max(len(totals) - 1, 3)] = False  # a sum of two rows, or one further up, may be chance
     run.refuse(totals, "is the sum of the rows above, as are the row's other figures. Remove the row of totals")
-    span = np.ptp(jobs.submit[jobs.usable()]) if jobs.usable().any() else 0.0
     run.refuse(
-        jobs.run > max(span, _IMPOSSIBLE_RUN),
-        f"makes a job run for over a year, in a log of {in_words(span)}. Set env.time_unit, or correct the row",
+        jobs.impossible_runs(),
+        f"makes a job run for over a year, in a log of {in_words(jobs.span())}. Set env.time_unit, or correct the row",
     )

@@ -17,6 +17,7 @@ from allot.data.text import counted
 from allot.errors import UserError
 
 LONG_RUN = 7 * DAY  # a shorter run may well outlast a short log
+_IMPOSSIBLE_RUN = 366 * DAY  # unless the log is as long
 # Reasons for which a row is no job of its own.
 LATER_PIECE = "joined to an earlier piece of its job"
 SUMMED_UP = "a piece of a job that has a line of its own"
@@ -71,6 +72,20 @@ class Jobs:
 
     def usable(self) -> np.ndarray:
         return ~self._any_of(self.reasons())
+
+    def span(self) -> float:
+        submit = self.submit[self.usable()]
+        return float(np.ptp(submit)) if len(submit) else 0.0
+
+    def impossible_runs(self) -> np.ndarray:
+        """A wrong unit gives these, and so does a placeholder such as 2147483647."""
+        return self.run > max(self.span(), _IMPOSSIBLE_RUN)
+
+    def without_impossible_runs(self) -> Self:
+        """For a log that a program wrote, where the unit is not in doubt."""
+        impossible = self.impossible_runs()
+        left_out = self.left_out | {"a run time of over a year, and longer than the log": impossible}
+        return replace(self, run=np.where(impossible, np.nan, self.run), left_out=left_out)
 
     def repeats(self) -> np.ndarray:
         return self._any_of((LATER_PIECE, SUMMED_UP, SUPERSEDED))

@@ -8,8 +8,8 @@ import pandas as pd
 from allot.data.columns import Column
 from allot.data.jobs import Jobs
 from allot.data.sheets import Sheet
-from allot.data.tables import only_one, typed
-from allot.data.text import folded, name_key, shortened
+from allot.data.tables import only_one
+from allot.data.text import folded, name_key, shortened, typed
 from allot.errors import UserError
 from allot.settings import nearest
 

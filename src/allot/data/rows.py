@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 import zipfile
 from collections import defaultdict
@@ -15,6 +16,7 @@ from allot.errors import UserError
 
 SEPARATORS = ",;\t|"
 CODE_FENCE = "```"  # around a table that was copied from Markdown
+_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+)([0-9]+):[A-Z]+([0-9]+)""")
 
 Row = tuple[int, list[str]]
 
@@ -74,9 +76,30 @@ def workbook_rows(path: Path) -> dict[str, Iterator[Row]]:
 def _sheet_rows(path: Path, sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly, which would cut rows off
     with reading(path, "an .xlsx workbook"):
+        merged = _merged_downwards(sheet)
+        reaching: dict[int, tuple[int, str]] = {}  # by position, the last line and the text of a merged cell
         for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
             check_rows(path, line)
-            yield line, [as_text(value) for value in values]
+            cells = [as_text(value) for value in values]
+            reaching = {position: each for position, each in reaching.items() if each[0] >= line}
+            if any(cells):  # a row with nothing of its own only makes the one above it taller
+                for position, (_, text) in reaching.items():
+                    cells += [""] * (position + 1 - len(cells))
+                    cells[position] = text
+            for position, last in merged.get(line, []):
+                reaching[position] = last, cells[position] if position < len(cells) else ""
+            yield line, cells
+
+
+def _merged_downwards(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """By first line, the position and last line of merged cells. A workbook stores their value only in the first."""
+    from openpyxl.utils import column_index_from_string
+
+    merged = defaultdict(list)
+    with sheet._get_source() as source:  # openpyxl lists them only if it holds every cell in memory
+        for letters, first, last in _MERGED.findall(source.read()):
+            merged[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
+    return merged
 
 
 def as_text(value: Any) -> str:

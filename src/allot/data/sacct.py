@@ -15,7 +15,7 @@ from allot.data.sacct_sizes import NODES, SIZE_FIELDS, read_sizes
 from allot.data.settings import Spelling
 from allot.data.sheets import Sheet
 from allot.data.tables import Role, TextTable, find_columns
-from allot.data.text import counted, name_key
+from allot.data.text import counted, format_suffix, name_key
 from allot.errors import UserError
 
 # Where a role has two fields, they say the same, so the first that is there is taken.
@@ -30,6 +30,7 @@ FIELDS = {
 }
 _TIME_LIMIT = Role(["Timelimit"], ["TimelimitRaw"])
 _STEP = r"[0-9]+(?:[_+][0-9]+|_\[.*)?\.[\w+.-]+"
+_NOT_OF_STEPS = ("User", "Partition", "Timelimit", "TimelimitRaw")  # sacct leaves these empty for a step
 _RELATIVE_TIME = "[0-9]{1,2} [A-Za-z]{3} (?:[0-9]{4}|[0-9]{2}:[0-9]{2})|(?:[A-Za-z]{3,6} )?[0-9:]{2}:[0-9:]+"
 _UNFINISHED = "(?i:running|suspended|r|s)"
 _RESIZING = "(?i:resizing|rs)"
@@ -89,7 +90,7 @@ def jobs_of_fields(table: TextTable, spelling: Spelling) -> Jobs:
     jobs = replace(jobs, run=np.where(unfinished, np.nan, jobs.run), sizes=read_sizes(columns))
 
     superseded, job_of_row = _repeats(jobs, columns.get("state"))
-    jobs = join_pieces(jobs, job_of_row).leaving_out({SUPERSEDED: superseded})
+    jobs = join_pieces(jobs, job_of_row).leaving_out({SUPERSEDED: superseded}).without_impossible_runs()
     notes = ["Read as sacct's output.", *jobs.notes, *_id_notes(ids[~jobs.repeats()])]
     return with_distinct_ids(replace(jobs, notes=notes))
 
@@ -103,11 +104,32 @@ def has_named_steps(sheet: Sheet) -> bool:
 
 def without_steps(sheet: Sheet) -> Sheet:
     positions = sheet.positions("JobID") or sheet.positions("JobIDRaw")
-    if not positions or not (steps := sheet.column(positions[0]).matches(_STEP)).any():
+    if not positions:
+        return sheet
+    ids = sheet.column(positions[0])
+    steps = ids.matches(_STEP)
+    if (steps.all() or format_suffix(sheet.path) == ".xlsx") and ids.only("[0-9.]+"):
+        steps = _steps_among_numbers(sheet, ids)
+        cells = [each.str.removesuffix(".0") if at == positions[0] else each for at, each in enumerate(sheet.cells)]
+        sheet = replace(sheet, cells=cells)
+    if not steps.any():
         return sheet
     remarks = Remarks()
     remarks.add("skipped as job steps, which are parts of their jobs", sheet.lines[steps.argmax()], int(steps.sum()))
     return replace(sheet.keep(~steps), notes=sheet.notes + remarks.notes())
+
+
+def _steps_among_numbers(sheet: Sheet, ids: Column) -> np.ndarray:
+    """Where ids were saved as numbers, the job 7 and its step 7.0 have the same one."""
+    is_whole = ids.matches(r"[0-9]+(?:\.0)?")
+    again = is_whole & ids.cells.duplicated().to_numpy()
+    filled = [sheet.column(position).present() for name in _NOT_OF_STEPS for position in sheet.positions(name)]
+    if not np.any(filled):
+        if ids.contains(r"\.").any():
+            ids.refuse(again, f"was saved as a number, so it may be a job or its step 0. Use the output of: {COMMAND}")
+        return np.zeros(len(again), dtype=bool)  # with no step 0, the id 7.1 is a job's, as in HTCondor
+    lacks_fields = ~np.any(filled, axis=0)
+    return np.where(is_whole, again & lacks_fields, again.any() | lacks_fields)
 
 
 def _as_duration(column: Column) -> Column:
@@ -124,6 +146,8 @@ def _repeats(jobs: Jobs, state: Column | None) -> tuple[np.ndarray, np.ndarray]:
     superseded, job_of_row = np.zeros(len(jobs.ids), dtype=bool), np.full(len(jobs.ids), -1)
     records = pd.DataFrame({"id": jobs.ids, "submit": jobs.submit, "start": jobs.start, "end": jobs.start + jobs.run})
     records = records[jobs.ids.duplicated(keep=False)]
+    if "cluster" in jobs.labels:  # each cluster counts its own ids
+        records = records.assign(id=records["id"] + " " + jobs.labels["cluster"][records.index])
     # Dumps of adjoining periods both list a job that spans their border, and the later one knows more.
     superseded[records.index] = records.duplicated(["id", "submit", "start"], keep="last")
     records = records[~superseded[records.index]].sort_values(["id", "submit"], kind="stable")

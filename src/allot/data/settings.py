@@ -12,9 +12,11 @@ from allot.settings import ColumnName, Settings
 MAX_SKIPPED_FIELDS = 999
 
 
-def _with_a_year(time_format: str) -> str:
+def _usable_format(time_format: str) -> str:
     if "%y" not in time_format.lower():
         raise ValueError("give the codes of strptime, with a year among them, as in '%y/%m/%d %H:%M:%S'")
+    if "%z" in time_format and "%Z" in time_format:
+        raise ValueError("give %z or %Z, not both")
     return time_format
 
 
@@ -31,7 +33,7 @@ class Spelling(Settings):
 
     decimal_comma: bool | None = None
     time_unit: Literal["milliseconds", "seconds", "minutes", "hours", "days"] = "seconds"
-    time_format: Annotated[str, AfterValidator(_with_a_year)] | None = None
+    time_format: Annotated[str, AfterValidator(_usable_format)] | None = None
     time_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
     day_first: bool | None = None
 
@@ -66,6 +68,7 @@ def _name_or_count(field: str) -> str:
 class JobColumns(Settings):
     job_id: ColumnName = None
     arrival: ColumnName = None
+    time_of_day: ColumnName = None
     eligible: ColumnName = None
     runtime: ColumnName = None
     start: ColumnName = None

@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from allot.data.columns import Column
-from allot.data.documents import NumberedDict, read_documents
+from allot.data.documents import MAX_JSON_MEGABYTES, NumberedDict, read_documents
 from allot.data.formats import JSON_LINES_SUFFIXES
+from allot.data.json_lines import read_flat_objects
 from allot.data.rows import CODE_FENCE, SEPARATORS, Remarks, Row, as_text, csv_rows, reading, workbook_rows
 from allot.data.text import (
     MAX_MEGABYTES,
@@ -25,6 +26,7 @@ from allot.data.text import (
     format_suffix,
     name_key,
     read_lines,
+    read_text,
     shortened,
 )
 from allot.errors import UserError
@@ -186,6 +188,9 @@ def _body(path: Path, header: list[str], rows: Iterator[Row], remarks: Remarks) 
 
 
 def _read_json_lines(path: Path) -> Sheet:
+    if flat := read_flat_objects(read_text(path, MAX_JSON_MEGABYTES), MAX_JSON_KEYS):
+        cells, lines = flat
+        return Sheet(path, list(cells), list(cells.values()), lines, [])
     records = read_documents(path)
     if not records or not all(isinstance(record, NumberedDict) for record in records):
         raise UserError(f'{path} needs one object on each line, as in {{"id": "a", "size": 2}}.')

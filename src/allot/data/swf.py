@@ -30,7 +30,9 @@ _PIECES = (2, 3, 4)  # statuses of the pieces of a job that was preempted
 _NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _JOB_LINE = re.compile(rf"\s*(?:{_NUMBER}\s+){{5}}")
 _HEADER_LINE = re.compile(r"\s*;\s*(MaxProcs|MaxNodes|UnixStartTime|TimeZoneString)\s*:\s*(\S.*)", re.IGNORECASE)
-_POOL_SIZES = re.compile(r"([1-9][0-9]{0,8})\b(?:\s*\(([0-9 ,]{1,999})\))?")  # 416 (64 352): all, and each partition
+_POOL_SIZES = re.compile(  # 416 (64 352): all, and each partition
+    r"([1-9][0-9]{0,2}(?:,[0-9]{3}){1,2}|[1-9][0-9]{0,8})(?:\.0)?\b(?![ .,'][0-9])(?:\s*\(([0-9 ,]{1,999})\))?"
+)
 
 
 def is_swf(path: Path, first_lines: Sequence[str]) -> bool:
@@ -70,7 +72,8 @@ def read_swf(path: Path, settings: JobLogSettings) -> tuple[Jobs, Sheet]:
     summed_up = is_piece & ids.isin(ids[~is_piece]).to_numpy() if is_piece.any() else is_piece
     job_of_row = np.full(len(ids), -1)
     job_of_row[is_piece & ~summed_up] = pd.factorize(ids[is_piece & ~summed_up])[0]
-    return with_distinct_ids(join_pieces(jobs, job_of_row).leaving_out({SUMMED_UP: summed_up})), sheet
+    jobs = join_pieces(jobs, job_of_row).leaving_out({SUMMED_UP: summed_up})
+    return with_distinct_ids(jobs.without_impossible_runs()), sheet
 
 
 def _rows(path: Path, header: dict[str, str], remarks: Remarks) -> Iterator[Row]:
@@ -111,9 +114,12 @@ def _stated_processors(header: Mapping[str, str], where: Where) -> int | None:
     found = _POOL_SIZES.match(header.get("maxprocs", "")) or _POOL_SIZES.match(header.get("maxnodes", ""))
     if not found:
         return None
-    by_partition = {str(number): int(size) for number, size in enumerate(re.findall("[0-9]+", found[2] or ""), 1)}
+    sizes = found[2] or ""
+    if "," in found[1]:
+        sizes = sizes.replace(",", "")  # this header's commas separate thousands
+    by_partition = {str(number): int(size) for number, size in enumerate(re.findall("[0-9]+", sizes), 1)}
     wanted = next((value for name, value in where.items() if name_key(name) == "partition"), [])
     partitions = {wanted} if isinstance(wanted, str) else set(wanted)
     if partitions and partitions <= by_partition.keys():
         return sum(by_partition[partition] for partition in partitions)
-    return int(found[1])
+    return int(found[1].replace(",", ""))

@@ -8,15 +8,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from allot.data import split_times
 from allot.data.columns import Column
 from allot.data.sheets import Sheet, read_sheet
-from allot.data.text import NOT_UTF8, name_key, shortened
+from allot.data.text import NOT_UTF8, name_key, shortened, typed
 from allot.errors import UserError
 from allot.settings import nearest
-
-_TIME_OF_DAY = "(?:[01]?[0-9]|2[0-3]):[0-9]{2}.*"
-_MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?"  # what some programs add to a date
-_BARE_DATE = "(?:[^:]*[0-9A-Za-z][-/. ][^:]*[-/. ][^:]*|[0-9]{8})"
 
 
 class Role(NamedTuple):
@@ -27,6 +24,7 @@ class Role(NamedTuple):
     needed: bool = False
     merged: bool = False  # every column with one of the names counts, as for dependencies
     dated: bool = False  # a date and its time of day may stand in two columns
+    may_be_length: bool = False  # so 01:30:00 alone is not a time on the date of its row
     setting: str | None = None  # its key under `env.columns`, if that is not its own name
 
 
@@ -80,6 +78,7 @@ def known_names(roles: Mapping[str, Role], chosen: Mapping[str, str | None]) -> 
 def find_columns(sheet: Sheet, roles: Mapping[str, Role], chosen: Mapping[str, str | None]) -> TextTable:
     table = TextTable(sheet, {}, {}, {})
     claimed = {position for name in chosen.values() if name for position in sheet.positions(name)}
+    dated: list[int] = []  # positions that the roles so far use for times
     for name, role in roles.items():
         choice = chosen.get(name)
         positions = _usual_positions(sheet, role, claimed) if choice is None else _chosen_positions(sheet, name, choice)
@@ -89,7 +88,9 @@ def find_columns(sheet: Sheet, roles: Mapping[str, Role], chosen: Mapping[str, s
             continue
         columns = {position: sheet.column(position) for position in positions}
         if role.dated:
-            positions = [*positions, *_join_times_of_day(sheet, columns)]
+            time_of_day = chosen.get("time_of_day") if role.needed else None
+            positions = [*positions, *_join_times(sheet, role, columns, time_of_day, dated)]
+            dated += positions
         for column in columns.values():
             column.refuse(column.contains("\ufffd"), NOT_UTF8)
         if role.merged:
@@ -99,7 +100,11 @@ def find_columns(sheet: Sheet, roles: Mapping[str, Role], chosen: Mapping[str, s
         table.positions[name] = positions
     for name, role in roles.items():
         if role.dated and role.needed:
-            _refuse_stray_times_of_day(table, table.columns[name])
+            unused = [sheet.column(sheet.header.index(written)) for written in table.unused()]
+            if chosen.get("time_of_day") is None:
+                split_times.refuse_stray_times(table.columns[name], unused)
+            if chosen.get(name) is None:
+                split_times.refuse_stray_dates(name, table.columns[name], unused)
     return table
 
 
@@ -112,11 +117,6 @@ def missing_column(sheet: Sheet, name: str, role: Role) -> UserError:
         advice += f" A name such as {shortened(awkward)} can be typed as {shortened(typed(awkward))}."
     usual = " or ".join([*role.names, *role.fallbacks][:2])
     return UserError(f"{sheet.path} has no {name} column (usually {usual}). {sheet.listed_columns()} {advice}")
-
-
-def typed(name: str) -> str:
-    """A column's name in a form that needs no quotation marks on the command line."""
-    return re.sub(r"\W+", "_", name).strip("_")
 
 
 def _usual_positions(sheet: Sheet, role: Role, claimed: set[int]) -> list[int]:
@@ -155,31 +155,18 @@ def only_one(role: str, columns: Sequence[Column]) -> Column:
     return first
 
 
-def _join_times_of_day(sheet: Sheet, columns: dict[int, Column]) -> list[int]:
-    """Add to `submit_date` the times of `submit_time`, or of a `time` just to its right. Gives their positions."""
-    joined = []
-    for position, dates in list(columns.items()):
-        same_event = sheet.positions(re.sub("(?:date|day|at)?$", "time", name_key(dates.name), count=1))
-        beside = {position + 1}.intersection(sheet.positions("time") + sheet.positions("time_of_day"))
-        partner = next(iter(same_event or beside), None)
-        if partner is None:
-            continue
-        times = sheet.column(partner)
-        if not (times.only(_TIME_OF_DAY) and dates.only(f"{_BARE_DATE}(?:{_MIDNIGHT})?")):
-            continue
-        times.refuse(dates.present() & ~times.present(), f"gives no time of day for the row's {dates.name}")
-        days = dates.cells.str.replace(f"{_MIDNIGHT}$", "", regex=True)
-        columns[position] = replace(dates, cells=(days + " " + times.cells).where(dates.present(), ""))
-        columns.pop(partner, None)
-        joined.append(partner)
+def _join_times(
+    sheet: Sheet, role: Role, columns: dict[int, Column], time_of_day: str | None, earlier: Sequence[int]
+) -> list[int]:
+    """Complete the columns with dates or times of day from others, and give the positions of those."""
+    joined = split_times.join_named_pairs(sheet, columns) if time_of_day is None else []
+    if time_of_day:
+        partner = _chosen_positions(sheet, "time_of_day", time_of_day)[0]
+    for position, column in columns.items():
+        if time_of_day:
+            columns[position], used = split_times.join_chosen(sheet, column, partner)
+            joined += used
+        elif not role.may_be_length:
+            columns[position], used = split_times.join_rows_date(sheet, column, earlier)
+            joined += used
     return joined
-
-
-def _refuse_stray_times_of_day(table: TextTable, dates: Column) -> None:
-    """Dates alone would put a whole day's rows at its midnight, though the table may say more."""
-    unused = (table.sheet.column(table.sheet.header.index(name)) for name in table.unused())
-    if dates.only(_BARE_DATE) and (times := next((each for each in unused if each.only(_TIME_OF_DAY)), None)):
-        raise UserError(
-            f"{dates.path}: the column {dates.name} has no time of day, and {times.name} may hold it. If so, name "
-            "that column time and put it just to the right of the dates; if not, remove it."
-        )

@@ -92,6 +92,16 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def name_words(name: str) -> list[str]:
+    """`runTime (HRS)` has the words run, time and hrs."""
+    return [word.lower() for word in re.findall("[A-Z]?[a-zµμ]+|[A-Z]+", name)]
+
+
+def typed(name: str) -> str:
+    """A column's name in a form that needs no quotation marks on the command line."""
+    return re.sub(r"\W+", "_", name).strip("_")
+
+
 def folded(text: str) -> str:
     """What texts have in common that differ only in letter case or in how accents are stored."""
     return unicodedata.normalize("NFC", text).casefold()

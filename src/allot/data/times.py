@@ -12,6 +12,7 @@ from allot.data.dates import has_dates, read_dates
 from allot.data.durations import DAY, UNIT_SECONDS, refuse_ages, unit_in_name
 from allot.data.numbers import looks_like_number, read_amounts
 from allot.data.settings import Spelling
+from allot.data.zones import in_zone, offset_in_name
 
 # Unix times of 1980 and of 31 December 2099. Databases write a date outside of these where they have none.
 _EARLIEST, _LATEST = 315_532_800, 4_102_300_000
@@ -97,23 +98,21 @@ def _from_dates(column: Column, spelling: Spelling, end_of_day: bool) -> Times:
     if end_of_day:
         wall = np.where(has_time, wall, wall + DAY)
     clock = Clock(DATES, 0.0, spelling.time_zone)
+    if offsets is None and (named := offset_in_name(column)) is not None:
+        if named == 0 and spelling.time_zone is None:
+            return Times(column, wall, replace(clock, zone="UTC"))  # so that a plan, like the file, shows no offset
+        offsets = np.full(len(wall), named)
     if offsets is not None:
         by_time = pd.Series(offsets, wall - offsets)[~np.isnan(wall)].sort_index()
         return Times(column, wall - offsets, replace(clock, offsets=by_time[by_time.diff() != 0]))
     if spelling.time_zone is None:
         return Times(column, wall, clock)
-    earlier, later = (_in_zone(wall, spelling.time_zone, summer_time) for summer_time in (True, False))
+    earlier, later = (in_zone(wall, spelling.time_zone, summer_time) for summer_time in (True, False))
     column.refuse(
         ~np.isnan(wall) & np.isnan(earlier),
         f"is no time in {spelling.time_zone}, where the clocks skipped that hour. Check env.time_zone",
     )
     return Times(column, np.fmin(earlier, later), clock, np.fmax(earlier, later))
-
-
-def _in_zone(wall: np.ndarray, zone: str, summer_time: bool) -> np.ndarray:
-    shown = pd.DatetimeIndex(wall.astype("datetime64[s]"))
-    local = shown.tz_localize(zone, ambiguous=np.full(len(wall), summer_time), nonexistent="NaT")
-    return wall + (local.tz_convert(None) - shown).total_seconds().to_numpy()
 
 
 def _from_numbers(column: Column, spelling: Spelling) -> Times:

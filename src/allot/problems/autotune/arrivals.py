@@ -12,7 +12,7 @@ from allot.data.tables import Role, read_table
 from allot.data.text import counted
 from allot.data.times import read_arrival_times
 from allot.errors import UserError
-from allot.problems.autotune.counts import COUNT_NAMES, RATE_SECONDS, hint_at_counts, read_counts
+from allot.problems.autotune.counts import COUNT_NAMES, RATE_NAMES, WEAKER_NAMES, hint_at_counts, read_counts
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import REQUEST
 
@@ -24,7 +24,7 @@ ROLES = {
         dated=True,
     ),
     "size": Role(time_names("size", "exec_time", "service_time", "generated_tokens", "tokens", "duration")),
-    "count": Role([*COUNT_NAMES, *RATE_SECONDS]),
+    "count": Role([*COUNT_NAMES, *RATE_NAMES], WEAKER_NAMES),
 }
 TRAINING_END, VALIDATION_END = 0.55, 0.7  # shares of the file's time; the rest is for the test
 MOST_REQUESTS, MOST_STEPS = 20_000_000, 10_000_000
@@ -118,13 +118,13 @@ def _read(path: Path, settings: AutotuneSettings) -> tuple[Rows, list[str]]:
     columns["time"].refuse(np.isnan(times.seconds), "gives no time, and every row needs one")
     sizes = read_amounts(columns["size"], decimal_comma) if "size" in columns else np.full(length, np.nan)
     if "count" in columns:
-        counts, period, count_notes = read_counts(
-            columns["count"], columns["time"], times.seconds, settings.period_seconds, decimal_comma
-        )
+        counts, period, count_notes = read_counts(table, times.seconds, settings, decimal_comma)
     elif settings.period_seconds:
         raise UserError(f"env.period_seconds is set, but {path} has no column of counts. Set env.columns.count=NAME.")
     else:
-        counts, period, count_notes = np.ones(length, np.int64), 0.0, hint_at_counts(times.seconds, table.unused())
-    span = times.clock.period(times.seconds.min(), times.seconds.max() + period)
+        counts, period, count_notes = np.ones(length), 0.0, hint_at_counts(times.seconds, table.unused())
+    known = ~np.isnan(counts)
+    rows = Rows(table.lines[known], times.seconds[known], sizes[known], counts[known].astype(np.int64), period)
+    span = times.clock.period(rows.times.min(), rows.times.max() + period)
     notes = [*table.notes(), f"Times are read as {times.clock.written_as}, and span {span}.", *times.notes()]
-    return Rows(table.lines, times.seconds, sizes, counts, period), [*notes, *count_notes]
+    return rows, [*notes, *count_notes]

@@ -21,7 +21,7 @@ from allot.problems.source import Source, from_log, generated
 
 TUNING_EPISODES = 24
 MOST_TRAINING_WINDOWS = 100_000
-FILE_SETTINGS = ("load", "spread_seconds", "columns", "period_seconds", *Spelling.model_fields)
+FILE_SETTINGS = ("load", "spread_seconds", "columns", "period_seconds", "count_kind", *Spelling.model_fields)
 LONGEST_QUEUE = 2**20
 
 

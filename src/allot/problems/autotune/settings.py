@@ -25,6 +25,7 @@ class Start(Settings):
 
 class ArrivalColumns(Settings):
     time: ColumnName
+    time_of_day: ColumnName = None
     size: ColumnName
     count: ColumnName = None
 
@@ -47,8 +48,9 @@ class AutotuneSettings(ProblemSettings, Spelling):
     spread_seconds: NonNegativeFloat
     columns: ArrivalColumns
     period_seconds: PositiveFloat | None = None
+    count_kind: Literal["per_period", "per_second", "per_minute", "per_hour", "running_total"] | None = None
 
-    for_one_file = ("period_seconds",)
+    for_one_file = ("period_seconds", "count_kind")
     rules_depend_on = ("knobs",)
 
     @model_validator(mode="after")

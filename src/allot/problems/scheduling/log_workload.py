@@ -26,6 +26,7 @@ ROLES = {
     "deadline": Role(
         time_names("deadline", "deadline_time", "deadline_date", "due", "due_time", "due_date", "due_at", "due_by"),
         dated=True,
+        may_be_length=True,
     ),
     "vram": Role([name + unit for name in _VRAM_NAMES for unit in ("", "_gb", "_gib", "_mb", "_mib")]),
     "priority": Role(["priority", "prio"]),

@@ -59,7 +59,12 @@ class Scenario(Record):
 
 
 def read_scenarios(path: Path) -> Workload:
-    return workload_from_scenarios(read_mappings(path, "scenarios"), str(path))
+    written = read_mappings(path, "scenarios")
+    if written and isinstance(written[0], dict) and {"meta", "jobs"} <= written[0].keys() and "gpus" not in written[0]:
+        from allot.data.sacct_lines import refuse_json  # it imports pandas
+
+        refuse_json(path)
+    return workload_from_scenarios(written, str(path))
 
 
 def workload_from_scenarios(written: Sequence[Any], source: str = "the scenarios") -> Workload:
