@@ -73,6 +73,11 @@ def test_a_rate_without_a_unit_is_asked_about():
         problem_of("time,request_rate\n0,10\n60,5\n", columns={"count": "request_rate"})
 
 
+def test_counts_in_thousands_are_not_taken_as_they_stand():
+    with pytest.raises(UserError, match="count in thousands"):
+        problem_of("time,Requests (thousands)\n0,10\n60,5\n")
+
+
 def test_a_counter_that_keeps_rising():
     text = "time,requests\n0,100\n60,105\n120,112\n180,114\n"
     with pytest.raises(UserError, match="env.count_kind=running_total"):

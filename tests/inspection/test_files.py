@@ -166,6 +166,7 @@ def test_a_file_may_hold_several_grids():
         ("  1 1\n1 X 1 1\nX 1\n", "line 3 has 2 places.*legend"),
         (". 1 1 .\n1 X 1 1\n1 12\n", "line 3 is not spaced.*legend"),
         (".11.\n\n1111\n", "line 1: .* stands alone"),
+        (".11.\n1X11\nWAFER: 1\n", "Put each name above its grid"),
         ("__ 01 __\n01 07 01\n", "one character for each die"),
     ],
 )

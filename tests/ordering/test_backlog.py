@@ -112,6 +112,8 @@ def test_a_row_that_sums_the_others_is_refused(name):
         ("a,10,5, b,20,4, Q1,30,9, c,7,3,", 4),
         ("c,7,3, a,10,5, b,20,4, Total(2),30,9, d,1,1,", 5),
         ("a,10,5, Sum,3,3,", 3),
+        ("a,10,5, b,20,4, c,30,3, Average,20,4,", 5),
+        ("a,10.4,2, b,5.4,3, c,7.4,4, Total(3),23,9,", 5),
     ],
 )
 def test_a_sum_with_a_second_sign_is_refused_until_it_is_called_an_item(rows, line):

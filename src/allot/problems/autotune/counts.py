@@ -25,6 +25,7 @@ RATE_NAMES = ["rps", "qps", "rpm", "qpm"] + [
 WEAKER_NAMES = ("requests/s", "requests/sec", "requests/min", "requests_total", "http_requests_total")
 JITTER = 0.15  # of a period: collectors run late, and days and months differ in length
 _RATE_WORDS = {"rate", "irate", "throughput", "per", "frequency", "freq", "hz"}
+_MULTIPLES = {"k", "thousand", "thousands", "million", "millions", "000", "000s", "1000s", "x1000"}
 _PER_TIME = re.compile(r"(?:/|(?<![a-z])per|(?<=[sq])per)[\W_]*([0-9]*)[\W_]*([a-z]+)")  # but not in helpers
 _TELLING_RISES = 3  # with fewer, counts may well rise by chance
 _RISES_A_RESTART = 20  # a counter falls when its server restarts
@@ -36,6 +37,10 @@ def read_counts(
     """Each row's requests, or NaN if it starts no period; the seconds over which they come; and notes."""
     column = table.columns["count"]
     amounts = read_amounts(column, decimal_comma)
+    if _MULTIPLES.intersection(name_words(column.name)):
+        column.refuse(
+            column.present(), "seems to count in thousands or millions. Multiply it out, and rename the column"
+        )
     column.refuse(np.isnan(amounts), "gives no count. Write 0 where there was no request")
     period = settings.period_seconds or _period_of(column, table.columns["time"], times)
     notes = [

@@ -87,6 +87,8 @@ def _grids(path: Path, remarks: Remarks) -> Iterator[Grid]:
             labels[label[1].lower()] = label[2]
         elif text.strip():
             remarks.add("skipped as a heading", line)
+    if "wafer" in labels:
+        raise UserError(f"{path}: no grid follows the name of wafer {labels['wafer']}. Put each name above its grid.")
 
 
 def _refuse_numbering(path: Path, grid: Grid) -> None:

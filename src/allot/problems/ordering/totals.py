@@ -10,6 +10,7 @@ from allot.data.tables import TextTable
 from allot.errors import UserError
 
 _TOTAL = "(?:grand |sub[- ]?)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt"
+_OTHER_SUMMARY = "all items|overall|average|mean|median"
 _GROUP = "all|overall|epic|phase|stage|sprint|milestone|section|q[1-4]"
 _CURE = "Remove the row or, if it is an item, set env.check_totals=false"
 LEAST_IN_SECTIONS = 0.75  # of a table's rows; fewer may add up by chance
@@ -17,7 +18,7 @@ LEAST_IN_SECTIONS = 0.75  # of a table's rows; fewer may add up by chance
 
 def refuse_named_totals(table: TextTable) -> None:
     ids = table.columns["id"]
-    ids.refuse(ids.matches(f"(?i:(?:{_TOTAL}):?)"), f"looks like a row of totals. {_CURE}")
+    ids.refuse(ids.matches(f"(?i:(?:{_TOTAL}|{_OTHER_SUMMARY}):?)"), f"looks like a row of totals. {_CURE}")
 
 
 def refuse_sums(table: TextTable, is_open: np.ndarray, needs: list[list[str]], figures: np.ndarray) -> None:
@@ -38,8 +39,9 @@ def refuse_sums(table: TextTable, is_open: np.ndarray, needs: list[list[str]], f
             sums_all = lengths == np.arange(len(rows))
             has_sign = is_called_total[rows] | _ends_a_section(lengths)
             has_sign |= sums_all & (stands_out[rows] | (lengths > 2))
+            is_rounded = may_be_sum[rows] & is_called_total[rows] & _is_rounded_sum(counted[rows])
             ids.refuse(
-                np.isin(np.arange(len(figures)), rows[(lengths > 1) & has_sign]),
+                np.isin(np.arange(len(figures)), rows[((lengths > 1) & has_sign) | is_rounded]),
                 f"looks like a row of totals: its figures are the sums of the rows {side}. {_CURE}",
             )
 
@@ -67,6 +69,12 @@ def _rows_summed(figures: np.ndarray) -> np.ndarray:
     firsts = sizes_before.searchsorted(sizes_before - sizes * (1 + 1e-9)).clip(max=len(figures) - 1)
     fits = np.isclose(before - before[firsts], figures, rtol=1e-9).all(axis=1)
     return np.where(fits, np.arange(len(figures)) - firsts, 0)
+
+
+def _is_rounded_sum(figures: np.ndarray) -> np.ndarray:
+    """For each row, whether two or more rows come before it, and all add up to its figures but for a fraction."""
+    before = figures.cumsum(axis=0) - figures
+    return (np.abs(before - figures) <= 0.5).all(axis=1) & (np.arange(len(figures)) > 1)
 
 
 def _ends_a_section(lengths: np.ndarray) -> np.ndarray:
