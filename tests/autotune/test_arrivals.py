@@ -75,7 +75,7 @@ def test_a_rate_without_a_unit_is_asked_about():
 
 def test_counts_in_thousands_are_not_taken_as_they_stand():
     with pytest.raises(UserError, match="count in thousands"):
-        problem_of("time,Requests (thousands)\n0,10\n60,5\n")
+        problem_of("time,Hits (thousands)\n0,10\n60,5\n", columns={"count": "Hits (thousands)"})
 
 
 def test_a_counter_that_keeps_rising():
