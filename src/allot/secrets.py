@@ -104,7 +104,9 @@ def secrets_masked() -> Iterator[None]:
             yield
     except Exception as error:
         cause: BaseException | None = error
-        while cause is not None:
+        masked = set()  # `raise error from error` makes the chain a loop
+        while cause is not None and id(cause) not in masked:
+            masked.add(id(cause))
             cause.args = tuple(redacted(each) if isinstance(each, str) else each for each in cause.args)
             cause = cause.__cause__ or cause.__context__
         raise

@@ -13,6 +13,7 @@ from allot.cli.command_line import CommandLine
 from allot.cli.main import main
 from allot.errors import Interrupted, UserError
 from allot.runs.journal import Journal
+from allot.secrets import secrets_masked
 from tests.runs import ROOT, TINY, allot, files_in, signal_once
 
 pytestmark = pytest.mark.usefixtures("in_tmp", "quick_runs")
@@ -61,6 +62,12 @@ def test_an_environments_own_error_shows_no_secret_in_python(stays_secret):
     keys = {"env.id": "Keyed-v0", "env.kwargs": {"api_key": "${oc.env:MY_KEY}", "fails": True}}
     with pytest.raises(ConnectionError, match=r"k=\*\*\*$"):
         api.train(keys | {"tracking.enabled": False}, env="gym", agent="ppo", steps=64, run_dir="run")
+
+
+def test_an_error_that_is_its_own_cause_is_masked_too():
+    error = ConnectionError(f"http://ada:{SECRET}@127.0.0.1")
+    with pytest.raises(ConnectionError, match=r"ada:\*\*\*@"), secrets_masked():
+        raise error from error
 
 
 def test_errors_and_hints_do_not_show_a_secret(stays_secret, monkeypatch, capfd):

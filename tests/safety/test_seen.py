@@ -211,6 +211,9 @@ def test_a_stored_policy_still_recognises_the_jobs_that_it_saw():
     header, *rows = (stored / "log.csv").read_text().splitlines(keepends=True)
     Path("reversed.csv").write_text(header + "".join(rows[::-1]))
     assert scored_jobs(Policy.load(stored), data="reversed.csv")[0] == list(range(80, 100))
+    shifted = (f"{job},{int(submit) + 7},{run}" for job, submit, run in (row.split(",") for row in rows))
+    Path("shifted.csv").write_text(header + "".join(shifted))
+    assert scored_jobs(Policy.load(stored), data="shifted.csv")[0] == list(range(80, 100))
 
 
 def recognised(earlier, later):

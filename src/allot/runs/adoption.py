@@ -47,13 +47,16 @@ def adopt_files(folder: Path) -> None:
 
 
 def _as_written(folder: Path, files: list[str]) -> list[str]:
-    signed = {
-        name: (folder / name).stat().st_mtime
-        for name in files
-        if name in SIGNATURES and (folder / name).is_file() and SIGNATURES[name] in (folder / name).read_bytes()[:4096]
-    }
+    signed = {name: (folder / name).stat().st_mtime for name in files if _is_signed(folder, name)}
     untouched = {name for name, time in signed.items() if time <= min(signed.values()) + WRITTEN_WITHIN_SECONDS}
     return [name for name in files if name not in SIGNATURES or name in untouched]
+
+
+def _is_signed(folder: Path, name: str) -> bool:
+    if name not in SIGNATURES or not (folder / name).is_file():
+        return False
+    with (folder / name).open("rb") as file:
+        return SIGNATURES[name] in file.read(4096)
 
 
 def _figures(folder: Path, kind: str) -> list[Path]:
