@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Keys = Mapping[str, Any] | None
 
 
-def train(keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Run":
+def train(keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Run:
     """Train as `allot train` does, and return the run's folder, policy and results."""
     add_plugins(plugins)
     from allot.cli.command_line import composed_from_python
@@ -37,7 +37,7 @@ def train(keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Run
     return commands.train(composed_from_python("train", _dotted(keys, more)))
 
 
-def load(policy: str | Path, *, plugins: Folders = None) -> "Policy":
+def load(policy: str | Path, *, plugins: Folders = None) -> Policy:
     """Open a run folder, a policy file or `runs:/ID`."""
     add_plugins(plugins)
     from allot.workflows.policies import load_policy
@@ -45,19 +45,19 @@ def load(policy: str | Path, *, plugins: Folders = None) -> "Policy":
     return load_policy(os.fspath(policy))
 
 
-def evaluate(policy: "str | Path | Policy", keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Results":
+def evaluate(policy: str | Path | Policy, keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Results:
     """Compare a policy with the rules, as `allot evaluate` does."""
     add_plugins(plugins)
     return commands.evaluate(_config("evaluate", _dotted(keys, more | {"policy": policy})))
 
 
-def solve(policy: "str | Path | Policy", keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> "Plan":
+def solve(policy: str | Path | Policy, keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Plan:
     """Plan the file `input`, as `allot solve` does. With `out=None`, the plan is only returned."""
     add_plugins(plugins)
     return commands.solve(_config("solve", _dotted(keys, more | {"policy": policy})))
 
 
-def export(policy: "str | Path | Policy", keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Path:
+def export(policy: str | Path | Policy, keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Path:
     """Write a policy to the ONNX file `out`, as `allot export` does, and return its path."""
     add_plugins(plugins)
     return commands.export(_config("export", _dotted(keys, more | {"policy": policy})))
@@ -71,7 +71,7 @@ def check(keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> None
     commands.check(composed_from_python("check", _dotted(keys, more)).values)
 
 
-def compare(runs: str | Path | Iterable[str | Path], /, *, out: str | Path | None = None) -> list["Comparison"]:
+def compare(runs: str | Path | Iterable[str | Path], /, *, out: str | Path | None = None) -> list[Comparison]:
     """Compare runs as `allot compare` does. There is one comparison for each problem and metric among them."""
     sources = [runs] if isinstance(runs, str | Path) else runs
     return commands.compare(_config("compare", _dotted({"runs": [os.fspath(run) for run in sources], "out": out}, {})))

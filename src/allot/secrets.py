@@ -22,7 +22,7 @@ class Secret(str):
     value: Any
 
     @classmethod
-    def of(cls, reference: str, value: Any) -> "Secret":
+    def of(cls, reference: str, value: Any) -> Secret:
         secret = cls(reference)
         secret.value = value
         return secret

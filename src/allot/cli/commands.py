@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from allot.workflows.train import Run
 
 
-def run_config(composed: "Composed") -> dict[str, Any]:
+def run_config(composed: Composed) -> dict[str, Any]:
     """What a run records: its settings, what was typed and what was chosen, but not where it lies."""
     config = {key: value for key, value in composed.values.items() if key not in ("resume", "run_dir")}
     return config | {"overrides": composed.overrides, "choices": composed.choices}
 
 
 @secrets_masked()
-def train(composed: "Composed") -> "Run":
+def train(composed: Composed) -> Run:
     from allot.workflows import train as workflow
     from allot.workflows.learner import TrainSettings
 
@@ -30,14 +30,14 @@ def train(composed: "Composed") -> "Run":
 
 
 @secrets_masked()
-def evaluate(values: dict[str, Any]) -> "Results":
+def evaluate(values: dict[str, Any]) -> Results:
     from allot.workflows.evaluate import EvaluateSettings, evaluate
 
     return evaluate(EvaluateSettings.checked(values))
 
 
 @secrets_masked()
-def solve(values: dict[str, Any]) -> "Plan":
+def solve(values: dict[str, Any]) -> Plan:
     from allot.workflows.solve import SolveSettings, solve
 
     return solve(SolveSettings.checked(values))
@@ -50,7 +50,7 @@ def export(values: dict[str, Any]) -> Path:
     return export(ExportSettings.checked(values))
 
 
-def compare(values: dict[str, Any]) -> list["Comparison"]:
+def compare(values: dict[str, Any]) -> list[Comparison]:
     from allot.workflows.compare import CompareSettings, compare
 
     return compare(CompareSettings.checked(values))

@@ -22,6 +22,6 @@ def is_table(path: Path, document_keys: Collection[str] = ()) -> bool:
         start = stream.read(MAX_LINE_CHARACTERS).lstrip()
     try:
         first, _ = json.JSONDecoder().raw_decode(start)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False  # too long for a row, or a mistake that the reader of documents will name
     return isinstance(first, dict) and set(map(name_key, first)).isdisjoint(map(name_key, document_keys))

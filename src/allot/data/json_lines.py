@@ -35,7 +35,7 @@ def read_flat_objects(text: str, max_keys: int) -> tuple[dict[str, pd.Series], n
         options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
         table = pyarrow.json.read_json(io.BytesIO(text.encode()), parse_options=options)
         table.validate(full=True)
-    except (ValueError, RecursionError, pa.ArrowException):
+    except ValueError, RecursionError, pa.ArrowException:
         return None
     if table.num_rows != len(lines):
         return None

@@ -129,10 +129,10 @@ class Exposure(NamedTuple):
             file.digest, identity.places[seen], identity.fingerprints[seen], identity.passages[seen], trained[seen]
         )
 
-    def training_part(self) -> "Exposure":
+    def training_part(self) -> Exposure:
         return Exposure(self.file, *(array[self.trained] for array in self[1:]))
 
-    def same_as(self, other: "Exposure") -> bool:
+    def same_as(self, other: Exposure) -> bool:
         same_records = np.array_equal(self.fingerprints, other.fingerprints)
         return self.file == other.file and same_records and np.array_equal(self.trained, other.trained)
 

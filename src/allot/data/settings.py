@@ -23,7 +23,7 @@ def _usable_format(time_format: str) -> str:
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError("give a zone's name, such as Europe/Berlin or UTC") from None
     return name
 

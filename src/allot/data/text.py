@@ -41,7 +41,7 @@ def open_text(path: Path, max_megabytes: int) -> Iterator[TextIO]:
             opener = gzip.open if file.read(2) == _GZIP_START else open
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
             yield stream
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except EOFError, zlib.error, gzip.BadGzipFile:
         raise UserError(f"{path} is a damaged or unfinished gzip file. Copy or pack it again.") from None
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror or error}.") from None

@@ -31,7 +31,7 @@ class Times:
     clock: Clock
     second_pass: np.ndarray | None = None  # the same, with the later reading of the hour that repeats in autumn
 
-    def after(self, earlier: "Times") -> Self:
+    def after(self, earlier: Times) -> Self:
         """These times, which follow the earlier ones of their rows and must be on a clock that can be compared."""
         ours, theirs, other = self.clock, earlier.clock, earlier.column.name
         is_placeholder = (self.seconds == 0) & (earlier.seconds > 0)
@@ -50,7 +50,7 @@ class Times:
             seconds = np.where(seconds < earlier.seconds, self.second_pass, seconds)
         return replace(self, seconds=seconds)
 
-    def since(self, earlier: "Times") -> np.ndarray:
+    def since(self, earlier: Times) -> np.ndarray:
         """Seconds from the earlier time of each row. None may be negative."""
         seconds = np.round(self.after(earlier).seconds - earlier.seconds, 6)  # dates as floats are good to 1 µs
         cure = "Correct it, or set env.time_zone if the clocks went back" if self.clock.is_local else "Correct it"

@@ -74,7 +74,7 @@ def _abbreviations(zone: str, when: float) -> dict[str | None, float]:
 def _is_zone(name: str) -> bool:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         return False
     return True
 

@@ -42,13 +42,13 @@ class Spec:
                 raise UserError(f"The Spec gives {len(names)} names for {size} numbers: {', '.join(names)}.")
 
     @classmethod
-    def named(cls, context: Sequence[str], slots: int, features: Sequence[str] = (), **more: Any) -> "Spec":
+    def named(cls, context: Sequence[str], slots: int, features: Sequence[str] = (), **more: Any) -> Spec:
         """The sizes follow from the names."""
         return cls(
             len(context), slots, len(features), context_names=tuple(context), feature_names=tuple(features), **more
         )
 
-    def accepts(self, other: "Spec") -> bool:
+    def accepts(self, other: Spec) -> bool:
         """Whether a network built for this spec can act on the other. With candidate features, K is free."""
         return replace(other, slots=self.slots) == self and (self.features > 0 or other.slots == self.slots)
 
@@ -59,7 +59,7 @@ class Observation(NamedTuple):
     mask: np.ndarray  # [B, K]
 
     @classmethod
-    def zeros(cls, spec: Spec, size: int) -> "Observation":
+    def zeros(cls, spec: Spec, size: int) -> Observation:
         return cls(
             np.zeros((size, spec.context), np.uint8 if spec.byte_context else np.float32),
             np.zeros((size, spec.slots, spec.features), np.float32),
@@ -87,7 +87,7 @@ class Mix:
     phase: int = 0  # stamped on episodes as they start, so that older ones do not count for a newer phase
 
     @classmethod
-    def only(cls, level: int | None, levels: int, randomised: float = 0.0, phase: int = 0) -> "Mix":
+    def only(cls, level: int | None, levels: int, randomised: float = 0.0, phase: int = 0) -> Mix:
         """All episodes from one level; with none named, from all alike."""
         return cls(tuple(float(level in (index, None)) for index in range(levels)), randomised, phase)
 

@@ -38,7 +38,7 @@ class Results:
     unseen_states: float | None = None  # of those a table met here, the share that it never met in training
     reported: tuple[Metric, ...] = ()  # shown beside `metric`
     formulas: dict[str, str] = field(default_factory=dict)  # of the tuned rules that users could deploy
-    unbroken: "Results | None" = None  # on the whole test period in one piece
+    unbroken: Results | None = None  # on the whole test period in one piece
     searches: dict[str, Planner] = field(default_factory=dict)  # by name, if search made the plans
     solved: Solved | None = None  # by an exact solver
 
@@ -84,7 +84,7 @@ class Results:
         bound = float(bounds.mean()) if np.isfinite(bounds).all() else None
         return Exact(float(found.mean()), bound, int(np.isclose(found, bounds, atol=1e-4).sum()))
 
-    def by_group(self) -> dict[str, "Results"]:
+    def by_group(self) -> dict[str, Results]:
         if self.groups is None:
             return {}
         chosen = {str(label): self.groups == label for label in np.unique(self.groups)}

@@ -32,10 +32,10 @@ class Plans(NamedTuple):
     merit: np.ndarray  # [B]
     lead: np.ndarray  # [B] of the guide's first choice over its second, as a mean over the steps
 
-    def take(self, lanes: np.ndarray) -> "Plans":
+    def take(self, lanes: np.ndarray) -> Plans:
         return Plans(*(field.take(lanes, axis=-1) for field in self))
 
-    def replaced(self, other: "Plans", lanes: np.ndarray) -> "Plans":
+    def replaced(self, other: Plans, lanes: np.ndarray) -> Plans:
         steps = max(len(self.moves), len(other.moves))
         moves = np.where(lanes, _padded(other.moves, steps), _padded(self.moves, steps))
         return Plans(moves, np.where(lanes, other.merit, self.merit), self.lead)

@@ -22,7 +22,7 @@ class Packed(NamedTuple):
     offsets: Tensor  # [B + 1] where each lane's rows start
 
     @classmethod
-    def of(cls, context: np.ndarray, mask: np.ndarray, rows: np.ndarray, device: torch.device) -> "Packed":
+    def of(cls, context: np.ndarray, mask: np.ndarray, rows: np.ndarray, device: torch.device) -> Packed:
         of_rows = map(torch.from_numpy, (rows, *_layout(mask, len(rows)))) if rows.shape[1] else _NO_ROWS
         tensors = torch.from_numpy(context), torch.from_numpy(mask), *of_rows
         return cls(*(tensors if device.type == "cpu" else (tensor.to(device) for tensor in tensors)))

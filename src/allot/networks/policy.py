@@ -56,7 +56,7 @@ class Policy:
         self._memory = output.memory
         return output.scores.cpu().numpy()
 
-    def with_weights(self, weights: dict[str, Tensor]) -> "Policy":
+    def with_weights(self, weights: dict[str, Tensor]) -> Policy:
         network = copy.deepcopy(self.network).cpu()
         network.load_state_dict(weights)
         return replace(self, network=network)
@@ -83,7 +83,7 @@ class Policy:
         tensor_files.save(self._content(), Path(path))
 
     @classmethod
-    def load(cls, path: Path | str) -> "Policy":
+    def load(cls, path: Path | str) -> Policy:
         """Open a policy file, or the `policy.pt` of a run folder."""
         path = Path(path) / "policy.pt" if Path(path).is_dir() else Path(path)
         content = tensor_files.plain(tensor_files.load(path, "policy", FORMAT_VERSION))

@@ -18,7 +18,7 @@ Decide = Callable[[Observation, np.ndarray], np.ndarray]  # (observation, which 
 class Plan(NamedTuple):
     columns: tuple[str, ...]
     rows: list[Row]
-    draw: Callable[["FigureBase"], None] | None = None  # its picture
+    draw: Callable[[FigureBase], None] | None = None  # its picture
 
 
 class Solved(NamedTuple):
@@ -46,7 +46,7 @@ class WritesNamedPlans(Protocol):
 
 @runtime_checkable
 class DrawsPlans(Protocol):
-    def draw_plan(self, figure: "FigureBase", state: Any, key: int) -> None:
+    def draw_plan(self, figure: FigureBase, state: Any, key: int) -> None:
         """In place of `draw`, for a picture that shows names from the user's file."""
 
 

@@ -33,13 +33,13 @@ def add_plugins(folders: plugins.Folders) -> None:
     register()
 
 
-def single(render_mode: str | None = None, **settings: Any) -> "AllotEnv":
+def single(render_mode: str | None = None, **settings: Any) -> AllotEnv:
     from allot.envs.to_gymnasium import AllotEnv  # here, because `import allot` must not wait for Numba
 
     return AllotEnv(*_parts(settings), render_mode)
 
 
-def vector(num_envs: int, render_mode: str | None = None, **settings: Any) -> "AllotVectorEnv":
+def vector(num_envs: int, render_mode: str | None = None, **settings: Any) -> AllotVectorEnv:
     from allot.envs.to_gymnasium import AllotVectorEnv
 
     return AllotVectorEnv(*_parts(settings), num_envs, render_mode)

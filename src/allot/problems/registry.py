@@ -19,7 +19,7 @@ def problem_names() -> list[str]:
     return list(plugins.options("env"))
 
 
-def problem_class(name: str) -> type["Problem"]:
+def problem_class(name: str) -> type[Problem]:
     from allot.problems.problem import Problem
 
     if name not in (names := problem_names()):
@@ -33,7 +33,7 @@ def problem_class(name: str) -> type["Problem"]:
     return plugins.class_at(content["_target_"], Problem, f"{file}: _target_")  # type: ignore[type-abstract]
 
 
-def make_problem(name: str, inherited: "Inherited | None" = None, **settings: Any) -> "Problem":
+def make_problem(name: str, inherited: Inherited | None = None, **settings: Any) -> Problem:
     """Build a problem from its defaults, with `settings` laid over them."""
     from allot.problems.compile_errors import compile_kernels
     from allot.problems.simulated import SimulatedProblem
@@ -45,7 +45,7 @@ def make_problem(name: str, inherited: "Inherited | None" = None, **settings: An
     return problem
 
 
-def stored_settings(problem: "Problem") -> dict[str, Any]:
+def stored_settings(problem: Problem) -> dict[str, Any]:
     """What a policy keeps of its problem. Its file is found again from any folder."""
     stored, file = problem.settings.as_stored(), problem.source.file
     return stored if file is None else stored | {"data": str(file.path.resolve())}
@@ -61,19 +61,19 @@ def check_stored(stored: Mapping[str, Any], typed: Collection[str]) -> None:
     problem_class(stored["name"]).Settings.check_stored(stored, typed)
 
 
-def changed_keys(settings: "ProblemSettings") -> list[str]:
+def changed_keys(settings: ProblemSettings) -> list[str]:
     """The keys that differ from the problem's defaults."""
     defaults = type(settings).checked(defaults_of(settings.name))
     return [key for key, value in settings if value != getattr(defaults, key)]
 
 
-def refuse_idle(problem: "Problem", keys: Iterable[str]) -> None:
+def refuse_idle(problem: Problem, keys: Iterable[str]) -> None:
     for key in keys:
         if key in problem.idle_settings:
             raise UserError(f"env.{key} is set, but applies only to {problem.idle_settings[key]}.")
 
 
-def require_trainable(problem: "Problem") -> None:
+def require_trainable(problem: Problem) -> None:
     """Refuse data that no run could learn from and be judged on."""
     from allot.problems.protocols import ChecksData
 

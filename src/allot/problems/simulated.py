@@ -62,7 +62,7 @@ class SimulatedProblem(Problem):
     def episodes(self, tickets: np.ndarray, for_rule: bool = False) -> SimulatedEpisodes:
         return SimulatedEpisodes(self.simulation, tickets)
 
-    def draw(self, figure: "FigureBase", state: Any) -> None:
+    def draw(self, figure: FigureBase, state: Any) -> None:
         """Unless a problem draws its own picture, the state's rows of numbers are shown as they ended."""
         arrays = {name: array for name, array in state._asdict().items() if array.ndim == 1 and not array.dtype.names}
         shown = list(arrays)[:MOST_PANELS]

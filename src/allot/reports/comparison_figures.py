@@ -76,6 +76,6 @@ def _aligned(histories: list[History], clock: str) -> tuple[np.ndarray, np.ndarr
     return shared, np.stack([np.interp(shared, *curve) for curve in curves], axis=-1)
 
 
-def _finished(axes: "Axes") -> Encodings:
+def _finished(axes: Axes) -> Encodings:
     axes.figure.legend(loc="outside lower left")
     return {kind: encoded(axes.figure, kind) for kind in ("svg", "pdf")}

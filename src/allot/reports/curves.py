@@ -30,7 +30,7 @@ def training_curve(history: History, metric: Metric) -> bytes:
         return _finished(axes, history, metric, "Training episodes")
 
 
-def _finished(axes: "Axes", history: History, metric: Metric, title: str) -> bytes:
+def _finished(axes: Axes, history: History, metric: Metric, title: str) -> bytes:
     phases = [phase for phase in history.phases if phase.end > phase.start]
     if len(phases) > 1:
         for phase, colour in zip(phases, cycle(PHASE_COLOURS)):

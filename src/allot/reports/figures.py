@@ -23,14 +23,14 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def new_figure(height: float, **options: Any) -> "Figure":
+def new_figure(height: float, **options: Any) -> Figure:
     from matplotlib.figure import Figure  # slow to import
 
     return Figure((WIDTH, height), layout="constrained", **options)
 
 
 @contextmanager
-def chart(height: float = 3.3) -> Iterator["Axes"]:
+def chart(height: float = 3.3) -> Iterator[Axes]:
     """Axes to draw on and to save, both within the block: the style applies only there."""
     from matplotlib import rc_context
 
@@ -38,7 +38,7 @@ def chart(height: float = 3.3) -> Iterator["Axes"]:
         yield new_figure(height).subplots()
 
 
-def label_axes(axes: "Axes", x: str, y: str, y_is_share: bool) -> None:
+def label_axes(axes: Axes, x: str, y: str, y_is_share: bool) -> None:
     from matplotlib.ticker import EngFormatter, PercentFormatter
 
     axes.set(xlabel=x, ylabel=y)

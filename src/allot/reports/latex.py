@@ -20,7 +20,7 @@ def latex_table(table: ShownTable, notes: Sequence[str] = ()) -> str:
     return f"\\begin{{table}}\n\\centering\\footnotesize\n{tabular}\\caption{{{caption}}}\n\\end{{table}}\n"
 
 
-def _styled(rows: Sequence[Sequence[str]], headings: Sequence[str]) -> "Styler":
+def _styled(rows: Sequence[Sequence[str]], headings: Sequence[str]) -> Styler:
     """With every cell escaped, so that users' text stays text."""
     from pandas import DataFrame  # slow to import
 

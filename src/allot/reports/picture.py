@@ -47,7 +47,7 @@ def draw_panels(problem: SimulatedProblem, policy: Policy, results: Results, ins
     return [Panel(title, _pixels(figure)) for title, figure in figures.items()]
 
 
-def _share_limits(one: "Figure", other: "Figure") -> None:
+def _share_limits(one: Figure, other: Figure) -> None:
     """Pictures side by side mislead unless their scales agree."""
     for pair in zip(one.axes, other.axes, strict=False):
         if pair[0].get_label() != "<colorbar>":  # which belongs to its own image
@@ -58,7 +58,7 @@ def _share_limits(one: "Figure", other: "Figure") -> None:
                 axes.set_ybound(min(ys), max(ys))
 
 
-def _pixels(figure: "Figure") -> np.ndarray:
+def _pixels(figure: Figure) -> np.ndarray:
     from matplotlib.backends.backend_agg import FigureCanvasAgg  # slow to import
 
     canvas = FigureCanvasAgg(figure)
@@ -75,7 +75,7 @@ def as_png(*panels: Panel) -> bytes:
     return file.getvalue()
 
 
-def plan_picture(draw: Callable[["Figure"], None]) -> bytes:
+def plan_picture(draw: Callable[[Figure], None]) -> bytes:
     from matplotlib.figure import Figure  # slow to import
 
     figure, file = Figure((9, 4.5), layout="constrained"), io.BytesIO()

@@ -159,7 +159,7 @@ def read_config(folder: Path) -> dict[str, Any]:
         raise UserError(f"{folder} is not a run folder: it has no {names.CONFIG}.")
     try:
         config = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         config = None
     if isinstance(config, dict) and "format_version" in config:
         check_format(path, config["format_version"], FORMAT_VERSION)

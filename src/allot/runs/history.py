@@ -39,7 +39,7 @@ class History(BaseModel):
     series: dict[str, dict[int, float]] = {}  # each figure's values, by step
 
     @classmethod
-    def read(cls, run: Path | None) -> "History":
+    def read(cls, run: Path | None) -> History:
         """A run of format 1 kept all this in its journal. With neither file, the history is empty."""
         if run is None:
             return cls()
@@ -56,7 +56,7 @@ class History(BaseModel):
         for name, value in values.items():
             self.series.setdefault(name, {})[step] = float(value)
 
-    def rewound_to(self, step: int) -> "History":
+    def rewound_to(self, step: int) -> History:
         """For a run that goes on from a checkpoint. What came after that will be played again."""
         series = {name: {at: y for at, y in points.items() if at <= step} for name, points in self.series.items()}
         starts = {name: at for name, at in self.phase_starts.items() if at <= step}

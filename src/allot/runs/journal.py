@@ -42,7 +42,7 @@ def _event_in(line: bytes) -> Event | None:
     try:
         event = json.loads(line)
         _Line.model_validate(event, strict=True)
-    except (ValueError, ValidationError):
+    except ValueError, ValidationError:
         return None
     return None if "metrics" in event and "step" not in event else event
 

@@ -55,7 +55,7 @@ def _is_address(uri: str) -> bool:
     return parts.scheme.partition("+")[0] in (*SCHEMES, *entry_points(group="mlflow.tracking_store").names)
 
 
-def open_client(home: Path) -> "MlflowClient":
+def open_client(home: Path) -> MlflowClient:
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     import mlflow
@@ -66,7 +66,7 @@ def open_client(home: Path) -> "MlflowClient":
         return mlflow.MlflowClient(uri)
 
 
-def open_experiment(client: "MlflowClient", name: str, home: Path) -> tuple[str, str]:
+def open_experiment(client: MlflowClient, name: str, home: Path) -> tuple[str, str]:
     """Its id and name. A deleted one keeps its name, and restoring it would restore its runs, so NAME-2 is next."""
     with _creation_lock(home):
         for attempt in itertools.count(1):
@@ -79,7 +79,7 @@ def open_experiment(client: "MlflowClient", name: str, home: Path) -> tuple[str,
     raise AssertionError("the names never run out")
 
 
-def _create_experiment(client: "MlflowClient", name: str, home: Path) -> str:
+def _create_experiment(client: MlflowClient, name: str, home: Path) -> str:
     kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on runs, not on traces
     artifacts = home / "mlruns" / re.sub(r"[^\w-]", "_", name)[:60]
     return client.create_experiment(name, None if named_uri() else artifacts.as_uri(), kind)
@@ -118,7 +118,7 @@ def _all_pages(search: Callable[..., Any]) -> list[Any]:
 
 
 @contextmanager
-def _fetching(what: str) -> Iterator["MlflowClient"]:
+def _fetching(what: str) -> Iterator[MlflowClient]:
     home = Path.cwd()
     if named_uri() is None and not (home / "mlflow.db").exists():
         raise UserError(f"There is no mlflow.db in {home}. Run this where training ran, or set MLFLOW_TRACKING_URI.")

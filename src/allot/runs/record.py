@@ -35,7 +35,7 @@ class RunRecord:
     history: History
 
     @classmethod
-    def read(cls, folder: Path) -> "RunRecord":
+    def read(cls, folder: Path) -> RunRecord:
         history, config = History.read(folder), read_config(folder)
         content = (folder / names.RESULTS).read_bytes()
         try:
@@ -59,7 +59,7 @@ class RunRecord:
                 },
                 history=history,
             )
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise UserError(
                 f"The {names.RESULTS} or {names.HISTORY} in {folder} is damaged, or is another run's. "
                 f"Remove it, and write it again with `allot train resume={folder}`."

@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 _FOLDER_FLAG = 0x10  # of a zip member; torch would skip its content, and leave a tensor unfilled
 
 
-def snapshot(arrays: Iterable[np.ndarray]) -> list["Tensor"]:
+def snapshot(arrays: Iterable[np.ndarray]) -> list[Tensor]:
     """Arrays of any type as tensors of their bytes, sharing their memory."""
     import torch  # here and below: simulators import this module, and must not pay for torch until they save
 
     return [torch.from_numpy(_bytes_of(array)) for array in arrays]
 
 
-def restore(arrays: Iterable[np.ndarray], saved: Iterable["Tensor"]) -> None:
+def restore(arrays: Iterable[np.ndarray], saved: Iterable[Tensor]) -> None:
     for array, tensor in zip(arrays, saved, strict=True):
         _bytes_of(array)[:] = tensor.numpy()
 

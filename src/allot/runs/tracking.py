@@ -84,7 +84,7 @@ def open_run(
             yield run
             run.save_history("FINISHED")
             status = "FINISHED"
-        except (Interrupted, KeyboardInterrupt):
+        except Interrupted, KeyboardInterrupt:
             status = "KILLED"
             raise
         except Exception as error:

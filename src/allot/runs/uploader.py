@@ -31,7 +31,7 @@ LOCK = ".upload.lock"
 
 
 class Uploader:
-    def __init__(self, folder: Path, parent: "Uploader | None" = None) -> None:
+    def __init__(self, folder: Path, parent: Uploader | None = None) -> None:
         self.folder, self.parent = folder, parent
         if (start := read_start(folder)) is None:
             raise UserError(f"The first line of {folder / names.JOURNAL} is damaged. Resuming the run mends that.")
@@ -57,7 +57,7 @@ class Uploader:
         if self.parent and run.data.tags.get(PARENT_TAG) != self.parent.run_id:
             self.client.set_tag(self.run_id, PARENT_TAG, self.parent.run_id)
 
-    def _known_run(self) -> "Run | None":
+    def _known_run(self) -> Run | None:
         from mlflow.exceptions import MlflowException
 
         try:
@@ -164,7 +164,7 @@ class SweepUploader(Uploader):
         (self._running.discard if has_ended else self._running.add)(job)
 
 
-def _is_active(run: "Run") -> bool:
+def _is_active(run: Run) -> bool:
     return run.info.lifecycle_stage == "active"
 
 

@@ -96,6 +96,6 @@ def restored_learner(
         raise UserError(f"steps={settings.steps} is behind the run, which is at {state['step']:,}.")
     try:
         learner.load_state_dict(state)
-    except (LookupError, RuntimeError, ValueError):
+    except LookupError, RuntimeError, ValueError:
         raise folder.foreign_checkpoint() from None
     return learner, checkpoint

@@ -49,7 +49,7 @@ def sweep(settings: SweepSettings, launch: Callable[[], str | None]) -> None:
             with _stopping_workers(output.path):
                 breakdown = launch()
             _conclude(run, settings.is_search, breakdown, console)
-        except (Interrupted, KeyboardInterrupt):
+        except Interrupted, KeyboardInterrupt:
             console.print(f"The sweep was stopped. {GO_ON}")
             raise
 

@@ -59,7 +59,7 @@ class TrainingRun:
         ):
             try:
                 return self._judge(run, self._learn(run))
-            except (Interrupted, KeyboardInterrupt):
+            except Interrupted, KeyboardInterrupt:
                 self.console.print(f"Stopped at step {learner.step:,}. To go on:\n  {self._resume_command()}")
                 raise
             except NotFiniteError as error:

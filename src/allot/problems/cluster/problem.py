@@ -131,7 +131,7 @@ class Cluster(SimulatedProblem):
         return self.log.plan(state.jobs["start"])
 
 
-def _windows_of(log: "Replay", file: DataFile, settings: ClusterSettings) -> Source:
+def _windows_of(log: Replay, file: DataFile, settings: ClusterSettings) -> Source:
     jobs, length = len(log.rows), settings.episode_jobs
     test_jobs = settings.test_jobs or min(max(TEST_WINDOWS * length, int(TEST_SHARE * jobs)), jobs // 3)
     if test_jobs > jobs:

@@ -96,7 +96,7 @@ class Gym(Problem):
             return None
         try:
             vector = gymnasium.make_vec(self._registered, size, "vector_entry_point", **self._arguments)
-        except (TypeError, UserError):  # it need not take what the single form takes, such as a time limit
+        except TypeError, UserError:  # it need not take what the single form takes, such as a time limit
             return None
         resets_later = vector.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP) == AutoresetMode.NEXT_STEP
         if resets_later and (not self._masks_in_info or MASK in vector.reset(seed=0)[1]):
