@@ -7,7 +7,7 @@ defaults:
   - hardware: auto
   - env: scheduling
   - optional tuned: ${env}_${agent} # what this agent needs on this problem
-  - experiment: null
+  - experiment: none
   - optional tuned@_global_: ${experiment}_${agent} # and in this experiment
 
 seed: 0 # of the weights and the training instances; validation and test instances are fixed

@@ -29,7 +29,7 @@ def run(tmp_path_factory):
 
 def test_training_from_python_equals_the_command_and_resumes_inside_a_hydra_program(run):
     runs.allot(f"train {TINY['ppo']} network.hidden=[8,4] run_dir=typed steps=1024 schedule_steps=2048")
-    with hydra.initialize_config_dir(str(Path.cwd()), version_base="1.3"):
+    with hydra.initialize_config_dir(str(Path.cwd())):
         resumed = allot.train(resume="typed", steps=2048)
         assert hydra.compose(overrides=["+a=1"]) == {"a": 1}
     assert same_weights(run.folder / "checkpoints/final.pt", resumed.folder / "checkpoints/final.pt")

@@ -44,7 +44,8 @@ class Composed(NamedTuple):
 
     @property
     def choices(self) -> dict[str, str | None]:
-        return {group: name for group, name in self.hydra.runtime.choices.items() if "/" not in group}
+        chosen = {group: name for group, name in self.hydra.runtime.choices.items() if "/" not in group}
+        return chosen | {"experiment": None} if chosen.get("experiment") == "none" else chosen  # as runs store it
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class CommandLine:
         program, sys.argv = sys.argv, [f"allot {self.command}", _search_path(), *self.overrides, *self.flags]
         try:
             with explained(self.command):
-                hydra.main(str(CONF), self.command, version_base="1.3")(task)()
+                hydra.main(str(CONF), self.command)(task)()
         finally:
             sys.argv = program
 
@@ -84,7 +85,7 @@ class CommandLine:
         search_path, state = _search_path(self.options.config_dir), GlobalHydra.instance()
         callers, state.hydra = state.hydra, None  # the caller may be a Hydra program too
         try:
-            with explained(self.command), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+            with explained(self.command), hydra.initialize_config_dir(str(CONF)):
                 config = hydra.compose(self.command, [search_path, *self.overrides], return_hydra_config=True)
                 own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
                 for key, value in (values or {}).items():
@@ -126,9 +127,7 @@ def explained(command: str) -> Iterator[None]:
 
 def register_resolvers() -> None:
     """`${pick:KEY,{a:1,b:2}}` lets a preset follow another setting. A wrong KEY is left for that setting to refuse."""
-    OmegaConf.register_new_resolver(
-        "pick", lambda key, by_key: by_key.get(key, next(iter(by_key.values()))), replace=True
-    )
+    OmegaConf.register_resolver("pick", lambda key, by_key: by_key.get(key, next(iter(by_key.values()))), replace=True)
 
 
 def quoted(text: str) -> str:
