@@ -2,6 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
+# Box2D is compiled, and its build does not ask for SWIG, which it needs.
+define with_box2d
+$(1)/bin/pip install --quiet setuptools swig
+PATH="$(CURDIR)/$(1)/bin:$$PATH" pip install --quiet --no-build-isolation --constraint constraints.txt 'gymnasium[box2d]'
+endef
+
 .PHONY: setup train test lint notebooks wheel bench
 
 train: $(READY)
@@ -32,7 +38,8 @@ $(READY): pyproject.toml constraints.txt
 	touch $@
 
 .venv-peers/.ready: benchmarks/peers/requirements.txt constraints.txt $(READY)
-	$(BIN)/pip install --quiet --constraint constraints.txt 'gymnasium[box2d]'
+	$(call with_box2d,.venv)
 	$(PYTHON) -m venv .venv-peers
+	$(call with_box2d,.venv-peers)
 	.venv-peers/bin/pip install --quiet --requirement $<
 	touch $@

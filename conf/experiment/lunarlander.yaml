@@ -1,5 +1,5 @@
 # @package _global_
-# Land a craft. It needs Box2D: pip install '.[box2d]'. Each agent's settings are in tuned/.
+# Land a craft. It needs Box2D; docs/gymnasium.md says how to install it. Each agent's settings are in tuned/.
 defaults:
   - override /env: gym
 

@@ -4,6 +4,8 @@ Keys come as keywords or, where they have dots, in a mapping: `train({"agent.env
 A dict stands for the keys below it: `env={"level": "hard"}` is `env.level=hard`. A mistake raises `UserError`.
 """
 
+from __future__ import annotations  # or inspect.signature would fail on names that only type checkers import
+
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     from allot.reports.comparison import Comparison
     from allot.workflows.train import Run
 
-Keys = Mapping[str, Any] | None
+type Keys = Mapping[str, Any] | None
 
 
 def train(keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Run:

@@ -9,17 +9,16 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from allot.errors import UserError
 from allot.settings import CONF
 
-Base = TypeVar("Base")
 VARIABLE = "ALLOT_PLUGINS"  # it holds the named folders, so that worker processes find them too
 ENTRY_POINTS = "allot.plugins"
 HOW_TO_NAME = f"add plugins=FOLDER, set {VARIABLE}, or install its package"
 
-Folders = str | Path | Iterable[str | Path] | None
+type Folders = str | Path | Iterable[str | Path] | None
 
 
 class Plugin(NamedTuple):
@@ -104,7 +103,7 @@ def is_named_module(module: str) -> bool:
     return any(plugin.source_of(module) for plugin in active()) or module in sys.modules
 
 
-def class_at(target: object, base: type[Base], key: str) -> type[Base]:
+def class_at[Base](target: object, base: type[Base], key: str) -> type[Base]:
     """Import the class that the user names as `module.Class`. A fault inside the module keeps its traceback."""
     module, _, name = str(target).rpartition(".")
     refusal = f"{key}={target} does not name a subclass of {base.__module__}.{base.__name__}."

@@ -12,7 +12,9 @@ SECRETS_KEY = "kwargs"  # under `env`; its values may be secrets
 MASK = "***"
 SHORTEST_RECOGNISED = 4  # a shorter value is masked only between quotation marks, or every digit 1 might go
 _VARIABLE = re.compile(r"\$\{\s*oc\.env\s*:\s*['\"]?(\w+)")
-_PASSWORD = re.compile(r"(://[^/:@\s]*:)(\S+)(?=@)|([?&;](?:password|passwd|pwd|token)=)([^&;\s'\"]+)", re.IGNORECASE)
+_PASSWORD = re.compile(  # it ends before an escape code, which turns off the colour of a traceback
+    r"(://[^/:@\s]*:)(\S+)(?=@)|([?&;](?:password|passwd|pwd|token)=)([^&;\s'\"\x1b]+)", re.IGNORECASE
+)
 _values: set[str] = set()
 
 

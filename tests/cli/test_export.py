@@ -6,9 +6,13 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
-import onnxruntime
 import pytest
 import torch
+
+if sys.version_info >= (3, 15):
+    pytest.importorskip("onnxruntime", reason="it has no build for this Python")
+
+import onnxruntime
 
 import allot
 from allot.envs.interface import Observation, Spec

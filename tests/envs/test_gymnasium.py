@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -112,6 +115,22 @@ def test_workers_give_what_one_process_does():
     here, workers = (trained(f"{settings} env.vectorise={mode}") for mode in ("in_process", "workers"))
     workers.envs.close()
     assert here.agent.optimiser.weights.equal(workers.agent.optimiser.weights)
+
+
+def test_workers_play_an_environment_that_a_script_without_a_guard_defines(in_tmp):
+    (in_tmp / "script.py").write_text(
+        "import gymnasium, numpy\n"
+        "from allot.envs.interface import Mix\n"
+        "from allot.problems.registry import make_problem\n"
+        "print('started', flush=True)\n"
+        "gymnasium.register('Inner-v0', 'gymnasium.envs.classic_control:CartPoleEnv')\n"
+        "gymnasium.register('Mine-v0', lambda: gymnasium.make('Inner-v0').unwrapped)\n"
+        "envs = make_problem('gym', id='Mine-v0', vectorise='workers').training_envs(2, 0, Mix())\n"
+        "envs.step(numpy.zeros(2, int))\n"
+        "envs.close()\n"
+    )
+    script = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert (script.returncode, script.stdout) == (0, "started\n"), script.stderr
 
 
 def test_normalisation_is_saved_in_the_policy_and_a_module_id_reopens(in_tmp):

@@ -30,7 +30,7 @@ def test_yaml_keeps_scalars_as_typed_and_merges(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.jsonl", '{}\n{"a": 1,}\n', "line 2, column 9: not valid JSON"),
+        ("a.jsonl", '{}\n{"a": 1,}\n', "line 2, column 8: not valid JSON"),
         ("a.json", '{"a": 1, "a": 2}', "a is given twice"),
         ("a.json", "[" * 100_000, "nested"),
         ("a.yaml", "a: 1\nb: a\na: 2\n", "line 3.*a is given twice"),

@@ -1,5 +1,6 @@
 """Secrets are neither stored nor shown, and a file's text is never obeyed."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -68,6 +69,13 @@ def test_an_error_that_is_its_own_cause_is_masked_too():
     error = ConnectionError(f"http://ada:{SECRET}@127.0.0.1")
     with pytest.raises(ConnectionError, match=r"ada:\*\*\*@"), secrets_masked():
         raise error from error
+
+
+def test_a_traceback_in_colour_is_masked_and_its_colour_ends():
+    program = "from allot.cli.main import main; import os; main(['--help']); raise OSError(os.environ['ADDRESS'])"
+    environment = os.environ | {"ADDRESS": f"http://ada:{SECRET}@127.0.0.1/?token={SECRET}", "PYTHON_COLORS": "1"}
+    shown = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, env=environment).stderr
+    assert SECRET not in shown and "ada:***@127.0.0.1/?token=***\x1b[0m" in shown
 
 
 def test_errors_and_hints_do_not_show_a_secret(stays_secret, monkeypatch, capfd):

@@ -11,7 +11,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from allot.errors import NotFiniteError
 
 MOMENTUM, SQUARE_MOMENTUM, EPSILON = 0.9, 0.999, 1e-6
-Average = Callable[[Tensor], Tensor]
+type Average = Callable[[Tensor], Tensor]
 
 
 def trainable(network: nn.Module) -> list[nn.Parameter]:

@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     command, *overrides = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     # Imports make a million objects that live to the end. Sifting them for garbage would take over a second.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     sys.stderr = sys.stderr if isinstance(sys.stderr, Redacting) else Redacting(sys.stderr)
     try:
         with disk_faults_explained():
@@ -31,6 +31,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(interruption.exit_code)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # torch's compiler, which would print each of its objects as a leak
+        gc.freeze()
 
 
 def run(command: str, arguments: Sequence[str]) -> None:

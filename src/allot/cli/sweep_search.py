@@ -26,7 +26,7 @@ def search_overrides(first_job: Composed, overrides: Sequence[Override]) -> list
     for key in typed & REFUSED.keys():
         raise UserError(f"Leave out {key}: {REFUSED[key]}.")
     searched = {override.key_or_group for override in overrides if override.is_sweep_override()}
-    searched |= set(map(key_of, {**(sweeper.params or {}), **(sweeper.get("search_space") or {})}))
+    searched |= set(map(key_of, sweeper.params or {}))
     space = [] if searched else _ready_space(config, str(first_job.choices["agent"]), typed)
     _refuse_unfair_keys({*searched, *map(key_of, space)}, config["env"]["name"])
 

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -70,9 +70,6 @@ class Record(BaseModel):
         return self
 
 
-R = TypeVar("R", bound=Record)
-
-
 def read_mappings(path: Path, plural: str) -> list[Any]:
     """Each top-level value is one thing, a list of them, or a mapping with that list under `plural`."""
     things = []
@@ -83,7 +80,7 @@ def read_mappings(path: Path, plural: str) -> list[Any]:
     return things
 
 
-def check_records(written: Sequence[Any], kind: type[R], source: str) -> tuple[list[R], list[str]]:
+def check_records[R: Record](written: Sequence[Any], kind: type[R], source: str) -> tuple[list[R], list[str]]:
     """The records, and a note on the fields that they do not use."""
     if not written:
         raise UserError(f"There is no {kind.noun} in {source}. Each needs {', '.join(kind.field_names())}.")

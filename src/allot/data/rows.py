@@ -18,7 +18,7 @@ SEPARATORS = ",;\t|"
 CODE_FENCE = "```"  # around a table that was copied from Markdown
 _MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+)([0-9]+):[A-Z]+([0-9]+)""")
 
-Row = tuple[int, list[str]]
+type Row = tuple[int, list[str]]
 
 
 class Remarks:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-Pieces = tuple[np.ndarray, np.ndarray]  # starts and stops
+type Pieces = tuple[np.ndarray, np.ndarray]  # starts and stops
 
 
 class Split(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -11,7 +11,6 @@ from numba.extending import intrinsic, overload, register_jitable
 
 from allot.compiling import compiled
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a record array; fields are attributes, compiled or not
 Rng = np.ndarray  # one uint64: the whole state of a generator
 
@@ -22,7 +21,7 @@ OPTIONS = {"_nrt": False, "error_model": "numpy"}
 INLINED = {"forceinline": True, "no_cfunc_wrapper": True, **OPTIONS}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark plain Python that compiled code may call. From Python it stays the same function."""
     return register_jitable(**INLINED)(function)
 

@@ -16,7 +16,7 @@ from allot.envs.interface import Mix, Observation, Spec
 from allot.envs.simulated import SimulatedEpisodes, Simulation, any_tickets, draw_tickets
 from allot.envs.spaces import MASK
 
-Draw = Callable[[Any, Any], None]  # (Matplotlib figure, one instance's state)
+type Draw = Callable[[Any, Any], None]  # (Matplotlib figure, one instance's state)
 LARGEST = float(np.finfo(np.float32).max)
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 4, "autoreset_mode": AutoresetMode.NEXT_STEP}
 

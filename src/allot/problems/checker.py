@@ -14,7 +14,7 @@ from allot.errors import UserError
 from allot.problems.problem import Rule
 from allot.problems.simulated import SimulatedProblem
 
-Trace = list[bytes]  # a digest of all that a batch showed and paid, for each step
+type Trace = list[bytes]  # a digest of all that a batch showed and paid, for each step
 
 
 class OutOfTime(Exception):

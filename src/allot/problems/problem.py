@@ -15,8 +15,8 @@ from allot.metric import Metric
 from allot.problems.settings import ProblemSettings
 from allot.problems.source import Source
 
-Parameters = tuple[float, ...]
-PlayOnTraining = Callable[[Parameters], np.ndarray]  # a rule's finished episodes, with those parameters
+type Parameters = tuple[float, ...]
+type PlayOnTraining = Callable[[Parameters], np.ndarray]  # a rule's finished episodes, with those parameters
 
 
 @dataclass(frozen=True)

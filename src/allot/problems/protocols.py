@@ -1,5 +1,7 @@
 """What a problem may offer besides its description. It offers one of these by having its method."""
 
+from __future__ import annotations  # or inspect.signature would fail on names that only type checkers import
+
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
@@ -11,8 +13,8 @@ from allot.envs.simulated import SimulatedEpisodes
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
 
-Row = tuple[Any, ...]
-Decide = Callable[[Observation, np.ndarray], np.ndarray]  # (observation, which lanes start an episode) -> slots
+type Row = tuple[Any, ...]
+type Decide = Callable[[Observation, np.ndarray], np.ndarray]  # (observation, which lanes start an episode) -> slots
 
 
 class Plan(NamedTuple):

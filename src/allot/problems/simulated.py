@@ -1,5 +1,7 @@
 """A problem with a compiled simulator. Allot's own problems and users' problems both build on it."""
 
+from __future__ import annotations  # or inspect.signature would fail on names that only type checkers import
+
 import re
 from collections.abc import Callable
 from functools import partial

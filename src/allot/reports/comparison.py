@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from allot.evaluation.seeds import Estimate, probability_of_improvement, typical
 from allot.metric import Metric
 from allot.runs.record import RunRecord
 
-Key = TypeVar("Key", bound=Hashable)
 MOST_GROUPS_IN_PAIRS = 4  # with more, only the first is set against the others
 FEW_SEEDS = 5
 UNEQUAL_STEPS = 1.1  # runs end with a whole iteration, so equal budgets give slightly unequal counts
@@ -134,7 +132,7 @@ def _on_seeds(groups: list[Group]) -> str | None:
     return None
 
 
-def _grouped(runs: Iterable[RunRecord], key: Callable[[RunRecord], Key]) -> dict[Key, list[RunRecord]]:
+def _grouped[Key: Hashable](runs: Iterable[RunRecord], key: Callable[[RunRecord], Key]) -> dict[Key, list[RunRecord]]:
     groups: dict[Key, list[RunRecord]] = defaultdict(list)
     for run in runs:
         groups[key(run)].append(run)

@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from allot.runs.names import JOURNAL, PROGRESS, UPLOAD_LOG
 
-Event = dict[str, Any]
+type Event = dict[str, Any]
 
 
 class _Line(BaseModel):

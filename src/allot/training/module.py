@@ -64,6 +64,7 @@ def fit(learner: Learner, callbacks: list[Callback]) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "GPU available but not used")  # hardware= decided that
         warnings.filterwarnings("ignore", ".*will run with no optimizer")
+        warnings.filterwarnings("ignore", "The `srun` command is available")  # Allot starts its own processes
         warnings.filterwarnings("ignore", ".*LeafSpec.*is deprecated")  # Lightning's own use of torch
         trainer = Trainer(
             accelerator=device.type,

@@ -1,6 +1,7 @@
 """`allot export`: a policy as an ONNX model."""
 
 import os
+import sys
 from pathlib import Path
 
 from allot.errors import UserError
@@ -29,6 +30,11 @@ def export(settings: ExportSettings) -> Path:
 
         model = to_onnx(policy)
     except ModuleNotFoundError as error:
+        if sys.version_info >= (3, 15):
+            raise UserError(
+                "ONNX export needs Python 3.14 for now, because onnxruntime has no build for a later one. "
+                "Install Allot there with pip install '.[export]', and export this same policy."
+            ) from None
         raise UserError(f"Export needs {error.name}. Install Allot with its extra: pip install '.[export]'") from None
     checked = check_export(model, policy.network)
     output.write({out.name: model})

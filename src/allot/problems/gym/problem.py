@@ -2,6 +2,8 @@
 
 import multiprocessing
 import signal
+import sys
+import warnings
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
@@ -80,13 +82,15 @@ class Gym(Problem):
     def training_envs(self, size: int, seed: int, mix: Mix) -> GymnasiumStream:
         vector = self._own_vector_form(size) if self.settings.vectorise == "auto" else None
         if vector is None:
-            mode = "async" if self.settings.vectorise == "workers" else "sync"
             arguments: dict[str, Any] = {
                 "wrappers": [MaskInInfo, _shielded],
                 "disable_env_checker": True,
                 **self._arguments,
             }
-            vector = gymnasium.make_vec(self._registered, size, mode, **arguments)
+            if self.settings.vectorise == "workers":
+                vector = _in_workers(self._registered, size, arguments)
+            else:
+                vector = gymnasium.make_vec(self._registered, size, "sync", **arguments)
         return GymnasiumStream(vector, self.translator, seed, RESET_SEEDS)
 
     def _own_vector_form(self, size: int) -> VectorEnv | None:
@@ -113,6 +117,18 @@ class Gym(Problem):
 
     def instance_names(self, tickets: np.ndarray) -> list[str]:
         return [f"seed {key}" for key in tickets["key"]]
+
+
+def _in_workers(name: str, size: int, arguments: Mapping[str, Any]) -> VectorEnv:
+    """Forked workers have what this process has: a notebook's classes, the registry, and the masking of secrets.
+
+    Python's default, a fork server, gives them none of these, and runs the user's script again in each.
+    """
+    context = "fork" if sys.platform == "linux" else None
+    with warnings.catch_warnings():
+        # Python counts the idle threads of numerical libraries. The workers only step the environment.
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+        return gymnasium.make_vec(name, size, "async", {"context": context}, **arguments)
 
 
 def _shielded(env: gymnasium.Env) -> gymnasium.Env:

@@ -110,7 +110,7 @@ def _wafers(table: TextTable) -> tuple[np.ndarray, list[Wafer]]:
     rows = np.unique(wafer_of_row, return_index=True)[1]
     lots = names["lot"][rows].tolist() if "lot" in names else [None] * len(rows)
     own_names = names["wafer"][rows].tolist() if "wafer" in names else ["" if names else "1"] * len(rows)
-    return wafer_of_row, list(map(Wafer, lots, own_names, table.lines[rows].tolist()))
+    return wafer_of_row, list(map(Wafer, lots, own_names, table.lines[rows].tolist(), strict=True))
 
 
 def _groups(outer: np.ndarray, column: Column, key: Callable[[str], str]) -> np.ndarray:

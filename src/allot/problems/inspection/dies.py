@@ -129,7 +129,8 @@ def maps_of(dies: Dies, path: Path, any_failure_counts: bool) -> Maps:
 
 def _check_steps(path: Path, names: Sequence[str], shapes: np.ndarray, offsets: np.ndarray) -> None:
     if shapes.max() > MOST_SIDE:
-        name, (height, width) = names[shapes.max(1).argmax()], shapes[shapes.max(1).argmax()]
+        largest = int(shapes.max(1).argmax())
+        name, (height, width) = names[largest], shapes[largest]
         raise UserError(
             f"{path}: wafer {name} spans {width:,} × {height:,}. x and y must count dies, at most {MOST_SIDE:,} across."
         )
