@@ -232,3 +232,15 @@ def test_a_mistake_in_a_sweep_gets_one_message_and_leaves_nothing_behind(line, m
     with pytest.raises(SystemExit, match=message):
         main(["train", *line.split()])
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("+hydra.sweeper.search_space={}", "search_space"),
+        ("hydra/sweeper/sampler=motpe", "'motpe' sampler was removed"),
+    ],
+)
+def test_a_sweeper_that_cannot_be_built_gets_a_message(setting, message):
+    with pytest.raises(UserError, match=f"settings of hydra.sweeper.* cannot be used: .*{message}"):
+        allot(f"train -m {PPO} hydra/sweeper=optuna {setting}")

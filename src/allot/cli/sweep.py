@@ -44,7 +44,12 @@ def _launch(line: CommandLine, swept_keys: Collection[str]) -> str | None:
         line.run(lambda config: run_job(_job_of(config, swept_keys, home)))
     except UserError as error:  # a config that only some jobs could not compose
         return str(error)
-    except (RuntimeError, ValueError) as error:
+    except Exception as error:
+        for note in getattr(error, "__notes__", ()):  # Hydra notes which part of its config it could not build
+            if note.startswith("full_key: hydra."):
+                return f"The settings of {note.removeprefix('full_key: ')} cannot be used: {str(error).strip()}"
+        if not isinstance(error, RuntimeError | ValueError):
+            raise
         return f"The launcher gave up. {GO_ON}\n{str(error).strip()}"
     return None
 
