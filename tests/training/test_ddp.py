@@ -7,7 +7,7 @@ import torch
 
 from allot.errors import UserError
 from allot.runs.folder import RunFolder
-from tests.runs import TINY, allot, same_weights
+from tests.runs import TINY, allot, same_weights, start_allot
 
 DDP = f"train {TINY['ppo']} hardware=ddp network.normalise=true"
 
@@ -32,6 +32,13 @@ def test_two_processes_learn_one_policy_and_resume_exactly(in_tmp, quick_runs, m
         allot("train resume=halves hardware=cpu")
     allot("train resume=halves")
     assert same_weights("whole/checkpoints/final.pt", "halves/checkpoints/final.pt")
+
+
+def test_the_workers_of_every_process_end_in_silence(in_tmp):
+    line = f"{DDP} env=gym env.vectorise=workers agent.envs=2 agent.batch=16 steps=128 tracking.enabled=false"
+    with start_allot(line) as process:
+        output = process.communicate()[0]
+    assert process.returncode == 0 and "Traceback" not in output, output
 
 
 def test_a_table_is_refused(in_tmp):

@@ -1,5 +1,7 @@
 """The other processes of `hardware=ddp`. Lightning's own launcher would run the whole command again, sweep and all."""
 
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -42,7 +44,8 @@ def followers(ranks: Ranks, settings: TrainSettings, saved: list[dict[str, Any]]
             ) from None
         finally:
             for process in processes:
-                process.kill()
+                if process.returncode is None:  # with its environments' workers, which would complain of its end
+                    os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
 
 
