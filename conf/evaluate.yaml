@@ -2,7 +2,8 @@ defaults:
   - quiet_hydra
   - _self_
 
-policy: ??? # a run folder, a policy file or runs:/ID
+policy: null # a run folder, a policy file or runs:/ID; without one, env=NAME tunes and compares that problem's rules
+seed: null # of that tuning; null is 0
 out: null # a folder for results.json and report.html; null is a new one under runs/
 search: null # episodes to try for each instance that is known in advance, for the policy and for each rule
 exact: null # seconds of an exact solver for each small scheduling scenario, to show the gap to the optimum

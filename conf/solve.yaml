@@ -2,7 +2,8 @@ defaults:
   - quiet_hydra
   - _self_
 
-policy: ??? # a run folder, a policy file or runs:/ID
+policy: null # a run or evaluation folder, a policy file or runs:/ID; without one, env=NAME plans with its best rule
+rule: null # a rule's name, or policy; null follows the recommendation
 input: ??? # the file to plan
 out: plan.csv # null writes no plan
 log: null # a CSV file for the action, reward and events of every step

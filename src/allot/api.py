@@ -47,16 +47,20 @@ def load(policy: str | Path, *, plugins: Folders = None) -> Policy:
     return load_policy(os.fspath(policy))
 
 
-def evaluate(policy: str | Path | Policy, keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Results:
-    """Compare a policy with the rules, as `allot evaluate` does."""
+def evaluate(
+    policy: str | Path | Policy | Keys = None, keys: Keys = None, /, *, plugins: Folders = None, **more: Any
+) -> Results:
+    """Compare the rules, and the policy if one is given, as `allot evaluate` does."""
     add_plugins(plugins)
-    return commands.evaluate(_config("evaluate", _dotted(keys, more | {"policy": policy})))
+    return commands.evaluate(_config("evaluate", _with_policy(policy, keys, more)))
 
 
-def solve(policy: str | Path | Policy, keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Plan:
+def solve(
+    policy: str | Path | Policy | Keys = None, keys: Keys = None, /, *, plugins: Folders = None, **more: Any
+) -> Plan:
     """Plan the file `input`, as `allot solve` does. With `out=None`, the plan is only returned."""
     add_plugins(plugins)
-    return commands.solve(_config("solve", _dotted(keys, more | {"policy": policy})))
+    return commands.solve(_config("solve", _with_policy(policy, keys, more)))
 
 
 def export(policy: str | Path | Policy, keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Path:
@@ -77,6 +81,12 @@ def compare(runs: str | Path | Iterable[str | Path], /, *, out: str | Path | Non
     """Compare runs as `allot compare` does. There is one comparison for each problem and metric among them."""
     sources = [runs] if isinstance(runs, str | Path) else runs
     return commands.compare(_config("compare", _dotted({"runs": [os.fspath(run) for run in sources], "out": out}, {})))
+
+
+def _with_policy(policy: Any, keys: Keys, more: Mapping[str, Any]) -> dict[str, Any]:
+    """Without a policy the keys may come first, and `env` may be the problem's name."""
+    first = _dotted(policy, {}) if isinstance(policy, Mapping) else {"policy": _plain(policy)}
+    return {"env.name" if key == "env" else key: value for key, value in (first | _dotted(keys, more)).items()}
 
 
 def _dotted(keys: Keys, more: Mapping[str, Any]) -> dict[str, Any]:

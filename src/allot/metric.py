@@ -1,14 +1,18 @@
-"""A measure of how well an episode went."""
+"""A measure of how well an episode went, and a limit on how much worse it may get."""
 
 from typing import NamedTuple
 
 import numpy as np
+
+from allot.shown import in_words
 
 
 class Metric(NamedTuple):
     name: str
     higher_is_better: bool = True
     is_share: bool = False  # shown in percent
+    is_duration: bool = False  # in seconds, and shown in words
+    meaning: str = ""  # for reports
 
     @property
     def sign(self) -> int:
@@ -24,4 +28,30 @@ class Metric(NamedTuple):
     def show(self, value: float, signed: bool = False) -> str:
         if self.is_share:
             return f"{100 * value:+.1f}" if signed else f"{value:.1%}"
+        if self.is_duration:
+            return ("-" if value < 0 else "+" if signed else "") + in_words(abs(value))
         return f"{value:+,.2f}" if signed else f"{value:,.2f}"
+
+
+class Guard(NamedTuple):
+    """A measure that may be worse than under today's way only by a margin."""
+
+    metric: Metric
+    margin: float  # for a share, the difference, so that 0.01 is a point; else the ratio
+
+    def limit(self, today: float) -> float:
+        if self.metric.is_share:
+            return today - self.metric.sign * self.margin
+        if self.metric.higher_is_better:
+            return today - abs(today) * (1 - 1 / self.margin)
+        return today + abs(today) * (self.margin - 1)
+
+    def excess(self, value: float, today: float) -> float:
+        """How far past the limit the value is, as a share of the larger of the two. 0 keeps the guard, as NaN does."""
+        limit = self.limit(today)
+        beyond = self.metric.sign * (limit - value)
+        return beyond / max(abs(limit), abs(value)) if beyond > 1e-9 * abs(limit) else 0.0
+
+    def tightened(self, share: float) -> Guard:
+        """With only that share of its margin."""
+        return self._replace(margin=share * self.margin if self.metric.is_share else self.margin**share)

@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from allot.data.columns import Column
-from allot.data.durations import in_words, read_durations
+from allot.data.durations import read_durations
 from allot.data.numbers import read_amounts, sums_the_rows_above, uses_decimal_comma
 from allot.data.settings import Spelling
 from allot.data.times import read_times
 from allot.errors import UserError
+from allot.shown import in_words
 
 JANUARY_31_AT_14_05 = 1706709900
 seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)

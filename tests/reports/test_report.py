@@ -20,9 +20,10 @@ from allot.metric import Metric
 from allot.problems.source import Sample
 from allot.reports.curves import validation_curve
 from allot.reports.forest import forest
-from allot.reports.tables import ShownTable, Strong, losses_table, measures_tables
+from allot.reports.tables import losses_table, measures_tables
 from allot.reports.terminal import print_results, print_table
 from allot.runs.history import History
+from allot.shown import ShownTable, Strong
 from tests.runs import TINY, allot
 
 HOSTILE = "a_b<img src=x id=hostile><script>alert(1)</script>$\\frac{$" + "W" * 80

@@ -1,2 +1,2 @@
-# A log is short, so most of its windows are played with their run times changed by chance.
+# A log is short, so in most of its episodes each user's jobs are moved in time by chance.
 varied: { level: null, randomised: 0.9, steps: null, gate: null }

@@ -134,3 +134,11 @@ class GradientAgent(Agent):
 
     def parts(self) -> dict[str, Any]:
         return super().parts() | {"optimiser": self.optimiser}
+
+    def logits(self, scores: Tensor) -> Tensor:
+        """Those of the policy that explores at the start of training."""
+        return scores
+
+    def take_weights(self, weights: Tensor) -> None:
+        """Begin from these, as one vector."""
+        self.optimiser.weights.copy_(weights)

@@ -74,6 +74,13 @@ class DQN(GradientAgent):
     def parts(self) -> dict[str, Any]:
         return super().parts() | {"target": self.target}
 
+    def logits(self, scores: Tensor) -> Tensor:
+        return scores / (self.settings.temperature.at(0) or 1.0)
+
+    def take_weights(self, weights: Tensor) -> None:
+        super().take_weights(weights)
+        self._target_weights.copy_(weights)
+
     def choose(self, scores: np.ndarray, mask: np.ndarray, progress: float) -> np.ndarray:
         settings, experience, lanes = self.settings, self.experience, len(mask)
         temperature, epsilon = settings.temperature.at(progress), settings.epsilon.at(progress)

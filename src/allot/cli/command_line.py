@@ -60,6 +60,8 @@ class CommandLine:
         sweeping = bool(SWEEP_FLAGS & set(arguments))
         overrides = [word for word in arguments if word[:1] == "~" or ("=" in word and word[0] != "-")]
         flags = [word for word in arguments if word not in overrides]
+        if "env" not in COMMANDS[command].groups:  # there `env` holds only changes, so its name is one of them
+            overrides = [re.sub(r"^env=(?=\w)", "env.name=", word) for word in overrides]
         return cls(command, tuple(_for_hydra(word, sweeping) for word in overrides), tuple(flags))
 
     def replaced(self, overrides: Iterable[str]) -> Self:

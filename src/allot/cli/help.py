@@ -35,11 +35,21 @@ COMMANDS = {
         ("env", "agent", "network", "curriculum", "hardware", "experiment"),
     ),
     "evaluate": Command(
-        "compare a saved policy with the rules",
-        ("policy=runs/mine", "policy=runs/mine env.data=next_month.csv out=results"),
+        "compare the rules, and a saved policy if one is given, and recommend one of them",
+        (
+            "policy=runs/mine",
+            "env=cluster env.data=jobs.txt out=advice",
+            "policy=runs/mine env.data=next_month.csv out=results",
+        ),
     ),
-    "solve": Command("write a policy's plan for a file", ("policy=runs/mine input=next_month.csv out=plan.csv",)),
-    "export": Command("write a policy as an ONNX model", ("policy=runs/mine out=policy.onnx",)),
+    "solve": Command(
+        "write a plan for a file, by the recommended policy or rule",
+        ("policy=runs/mine input=next_month.csv out=plan.csv", "env=ordering input=backlog.csv"),
+    ),
+    "export": Command(
+        "write a policy as an ONNX model, or a queue order as Slurm settings",
+        ("policy=runs/mine out=policy.onnx", "policy=advice format=slurm out=slurm"),
+    ),
     "check": Command(
         "look for the usual mistakes in a problem's simulator",
         ("plugins=my_folder env=my_problem", "env=ordering env.level=large"),

@@ -10,7 +10,19 @@ from allot.errors import UserError
 from allot.secrets import SECRETS_KEY, hidden, variables_in
 
 # Their values are a file's name, or text that is matched against a file. They are never read as anything else.
-PATH_KEYS = ("env.data", "policy", "input", "out", "log", "run", "runs", "run_dir", "resume", "start_from")
+PATH_KEYS = (
+    "env.data",
+    "env.slurm_conf",
+    "policy",
+    "input",
+    "out",
+    "log",
+    "run",
+    "runs",
+    "run_dir",
+    "resume",
+    "start_from",
+)
 TEXT_KEYS = re.compile(r"env\.(where(\..+)?|(columns|grid)\..+|time_format|time_zone|separator)|tracking\.experiment")
 
 

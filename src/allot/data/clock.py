@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from allot.data.durations import UNIT_SECONDS, in_words
+from allot.data.durations import UNIT_SECONDS
+from allot.shown import in_words
 
 DATES = "dates"
 

@@ -107,11 +107,3 @@ def duration_seconds(text: str) -> float:
     if not parts or not all(units) or _AMOUNT_WITH_UNIT.sub("", text):
         return np.nan
     return sum(float(amount) * UNIT_SECONDS[unit] for (amount, _), unit in zip(parts, units, strict=True))
-
-
-def in_words(seconds: float) -> str:
-    """As in `41.7 days`."""
-    sizes = {"year": 365.25 * DAY, "day": DAY, "hour": 3600.0, "minute": 60.0}
-    noun = next((noun for noun, size in sizes.items() if seconds >= 2 * size), "second")
-    amount = f"{seconds / sizes.get(noun, 1):,.{1 if seconds >= 1 else 3}f}".rstrip("0").rstrip(".")
-    return f"{amount} {noun}{'' if amount == '1' else 's'}"

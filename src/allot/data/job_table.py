@@ -8,7 +8,7 @@ import pandas as pd
 
 from allot.data.clock import Clock
 from allot.data.columns import Column
-from allot.data.durations import DAY, in_words, read_durations, time_names, unit_in_name
+from allot.data.durations import DAY, read_durations, time_names, unit_in_name
 from allot.data.jobs import Jobs, named_after_lines
 from allot.data.labels import read_labels
 from allot.data.numbers import read_amounts, sums_the_rows_above, uses_decimal_comma
@@ -17,6 +17,7 @@ from allot.data.tables import Role, TextTable, missing_column
 from allot.data.text import counted, format_suffix
 from allot.data.times import Times, read_arrival_times, read_times
 from allot.errors import UserError
+from allot.shown import in_words
 
 
 def _event(*stems: str, fallbacks: tuple[str, ...] = (), needed: bool = False) -> Role:

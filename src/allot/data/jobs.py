@@ -10,11 +10,12 @@ import pandas as pd
 
 from allot.data.clock import Clock
 from allot.data.columns import Column
-from allot.data.durations import DAY, in_words
+from allot.data.durations import DAY
 from allot.data.seen import Identity
 from allot.data.settings import Spelling
 from allot.data.text import counted
 from allot.errors import UserError
+from allot.shown import in_words
 
 LONG_RUN = 7 * DAY  # a shorter run may well outlast a short log
 _IMPOSSIBLE_RUN = 366 * DAY  # unless the log is as long

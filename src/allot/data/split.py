@@ -32,9 +32,8 @@ class Windowing(NamedTuple):
     noun: str  # what a position is
     length: int  # of a window
     shortest: int = 1  # of a training window, where the training part's end cuts it short
-    sliding_validation: bool = False  # validation windows then start at every position, to make many
     most_training: int | None = None  # with more windows, their starts are spaced out
-    longest_unbroken: int | None = None  # if set, up to so many scored positions are also replayed in one piece
+    in_one_piece: int | None = None  # if set, scoring is unbroken; tuning and validation take up to so many positions
 
 
 class Windows(NamedTuple):
@@ -44,12 +43,11 @@ class Windows(NamedTuple):
     stops: np.ndarray
     split: Split
     training: range
+    tuning: range
     validation: range
     test: range
     unseen: range  # each position that no earlier run has seen, once
     whole: range  # the log as one window
-    unbroken_test: range
-    unbroken_unseen: range
 
     def positions_in(self, keys: range) -> int:
         return int((self.stops[keys] - self.starts[keys]).sum())
@@ -61,18 +59,17 @@ def cut_into_windows(count: int, split: Split, windowing: Windowing, trained: ra
     validation = _outside(split.validation, trained, length)
     test = _outside(split.test, seen, length)
     unseen = _outside(range(count), seen, length)
-    cut_validation = _sliding if windowing.sliding_validation else _end_to_end
-    parts = (
-        _training_windows(split.training, windowing),
-        _joined([cut_validation(stretch, length) for stretch in validation]),
-        _joined([_end_to_end(stretch, length) for stretch in test]),
-        _joined([_end_to_end(stretch, length) for stretch in unseen]),
-        _end_to_end(range(count), count),
-        _unbroken(test, windowing.longest_unbroken),
-        _unbroken(unseen, windowing.longest_unbroken),
-    )
+    training = _training_windows(split.training, windowing)
+    if longest := windowing.in_one_piece:
+        tuning = _sliding(split.training, min(longest, len(split.training))) if split.training else _joined([])
+        scored = [_last(validation, longest), _last(test, count), _last(unseen, count)]
+    else:
+        tuning = _joined([])
+        scored = [_joined([_end_to_end(each, length) for each in part]) for part in (validation, test, unseen)]
+    parts = training, tuning, *scored, _end_to_end(range(count), count)
     bounds = np.cumsum([0, *(len(starts) for starts, _ in parts)]).tolist()
-    return Windows(*_joined(parts), split, *(range(start, stop) for start, stop in pairwise(bounds)))
+    training_keys, tuning_keys, *others = (range(start, stop) for start, stop in pairwise(bounds))
+    return Windows(*_joined(parts), split, training_keys, tuning_keys or training_keys, *others)
 
 
 def _outside(part: range, taken: range, length: int) -> list[range]:
@@ -103,8 +100,8 @@ def _end_to_end(part: range, longest: int) -> Pieces:
     return bounds[:-1], bounds[1:]
 
 
-def _unbroken(stretches: Sequence[range], longest: int | None) -> Pieces:
-    return _end_to_end(stretches[-1][-longest:], longest) if stretches and longest else _joined([])
+def _last(stretches: Sequence[range], longest: int) -> Pieces:
+    return _end_to_end(stretches[-1][-longest:], longest) if stretches else _joined([])
 
 
 def _joined(parts: Sequence[Pieces]) -> Pieces:

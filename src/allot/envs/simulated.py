@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from allot import compiling
-from allot.envs.interface import TICKET, Episodes, Mix, Outcome, Spec, Stream
+from allot.envs.interface import EPISODE_ORIGIN, TICKET, Episodes, Mix, Outcome, Spec, Stream
 from allot.envs.simulator import LANE, NO_RULE, Batch, Simulator, lane_of, loops_for
 from allot.runs.tensor_files import restore, snapshot
 
@@ -27,6 +27,7 @@ class Simulation:
     training_keys: tuple[range, ...]  # for each level
     reward_unit: float = 1.0  # a typical reward; agents see rewards in this unit
     compiled: bool = True  # as plain Python it is slow, but every index is checked
+    state_version: int = 1  # a checkpoint with arrays of another layout goes on with new episodes
 
     @cached_property
     def key_bounds(self) -> np.ndarray:
@@ -136,11 +137,17 @@ class SimulatedStream(SimulatedEpisodes, Stream):
         return [*self.batch.states, *self.batch[1:], *self.observation, self.first, self._running]
 
     def state_dict(self) -> dict[str, Any]:
-        return {"arrays": snapshot(self._arrays()), "rng": self._rng.bit_generator.state}
+        version = self.simulation.state_version
+        return {"arrays": snapshot(self._arrays()), "rng": self._rng.bit_generator.state, "version": version}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        restore(self._arrays(), state["arrays"])
         self._rng.bit_generator.state = state["rng"]
+        if state.get("version", 1) != self.simulation.state_version:
+            return
+        # The problem may have gained metrics since. They are written when an episode ends, so none is lost.
+        *pairs, (_, running) = zip(self._arrays(), state["arrays"], strict=True)
+        restore(*zip(*(pair for pair in pairs if pair[0] is not self.batch.metrics), strict=True))
+        self._running["phase"] = running.numpy().view(np.int64).reshape(self.size, -1)[:, EPISODE_ORIGIN.index("phase")]
 
 
 ANY_LEVEL = -1

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from allot.errors import UserError
-from allot.evaluation.playing import Actor, play_simulated
+from allot.evaluation.playing import Actor, next_moves, play_simulated
 from allot.problems.problem import Problem
 from allot.problems.protocols import Advises, DrawsPlans, LogsSteps, Plan, Row, WritesNamedPlans, WritesPlans
 from allot.problems.simulated import SimulatedProblem
@@ -24,8 +24,7 @@ def plan_file(problem: Problem, actor: Actor, with_log: bool = False) -> Solutio
     if with_log and not isinstance(problem, LogsSteps):
         raise UserError(f"env={problem.settings.name} keeps no log of steps. Leave out `log=`.")
     if isinstance(problem, Advises):
-        assert callable(actor)  # what is part-way is never known in advance, so it is not searched
-        return Solution(problem.advise(actor))
+        return Solution(problem.advise(partial(next_moves, actor)))
 
     columns, rows_of = _plan_layout(problem)
     step_log = Plan(problem.log_columns, []) if with_log and isinstance(problem, LogsSteps) else None
@@ -53,7 +52,7 @@ def _plan_layout(problem: Problem) -> tuple[tuple[str, ...], Callable[[Any, int]
         return ("instance", *problem.plan_columns), lambda state, key: [(key + 1, *row) for row in plan(state)]
     raise UserError(
         f"env={problem.settings.name} has no plan to write: {type(problem).__name__} lacks `plan_columns` or `plan`. "
-        "Use `allot evaluate` to score the policy."
+        "Use `allot evaluate` for scores."
     )
 
 

@@ -57,3 +57,11 @@ def play_simulated(problem: Problem, actor: Actor, tickets: np.ndarray) -> Simul
     envs = play_batch(problem, actor, tickets)
     assert isinstance(envs, SimulatedEpisodes)
     return envs
+
+
+def next_moves(actor: Actor, envs: SimulatedEpisodes) -> np.ndarray:
+    """What a policy or a rule would do now in each lane."""
+    if isinstance(actor, RuleActor):
+        return envs.rule_moves(actor.kind, np.array(actor.parameters, np.float64))
+    assert not isinstance(actor, Planner)
+    return envs.moves_of(actor(envs.observation, envs.first))

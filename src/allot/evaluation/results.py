@@ -1,22 +1,22 @@
-"""A policy beside the rules on the same instances, and the verdict."""
+"""The contenders on the same instances: the rules and, if there is one, the policy."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from allot.envs.interface import EPISODE_ORIGIN
+from allot.envs.simulated import SimulatedEpisodes
+from allot.evaluation import verdicts
+from allot.evaluation.choice import POLICY, excesses, mean_metrics
 from allot.evaluation.playing import Planner
 from allot.evaluation.rules import TunedRules
-from allot.evaluation.statistics import Difference, paired_difference
-from allot.metric import Metric
-from allot.problems.protocols import Solved
+from allot.evaluation.statistics import Difference, paired_difference, resampled_difference
+from allot.metric import Guard, Metric
+from allot.problems.protocols import Findings, Parts, Solved
 from allot.problems.source import Sample
-
-POLICY = "policy"
-MUCH_WORSE = 2  # times; the verdict names such side effects
 
 
 class Exact(NamedTuple):
@@ -37,45 +37,95 @@ class Results:
     optimum: float | None = None  # the mean of the best possible
     unseen_states: float | None = None  # of those a table met here, the share that it never met in training
     reported: tuple[Metric, ...] = ()  # shown beside `metric`
-    formulas: dict[str, str] = field(default_factory=dict)  # of the tuned rules that users could deploy
-    unbroken: Results | None = None  # on the whole test period in one piece
+    formulas: dict[str, str] = field(default_factory=dict)  # the tuned rules in words
     searches: dict[str, Planner] = field(default_factory=dict)  # by name, if search made the plans
     solved: Solved | None = None  # by an exact solver
+    today: str | None = None  # the rule that users follow today, if that is known
+    guards: tuple[Guard, ...] = ()
+    # These three belong to a log that is scored in one piece.
+    replays: Mapping[str, SimulatedEpisodes] = field(default_factory=dict)  # of those that reports look at
+    parts: Mapping[str, Parts] = field(default_factory=dict)  # which stand in for instances
+    findings: Findings = field(default_factory=Findings)
 
     @property
     def instances(self) -> int:
-        return len(self.episodes[POLICY])
+        return len(self.per_instance(self.subject))
 
     def per_instance(self, name: str) -> np.ndarray:
-        return self.episodes[name][self.metric.name]
+        return self.parts[name].values if self.parts else self.episodes[name][self.metric.name]
 
     @cached_property
     def scores(self) -> dict[str, float]:
         return {name: self.metric.mean(episodes) for name, episodes in self.episodes.items()}
 
+    @cached_property
+    def metrics(self) -> dict[str, dict[str, float]]:
+        return {name: mean_metrics(episodes) for name, episodes in self.episodes.items()}
+
+    @property
+    def baseline(self) -> str:
+        """What a recommendation must improve on: today's way or, where that is not known, the best rule."""
+        return self.today or self.rules["best"]
+
+    @property
+    def chosen(self) -> str:
+        """On validation. A policy that was never judged there stands for itself."""
+        return self.rules.get("chosen", POLICY)
+
+    @property
+    def recommended(self) -> str:
+        return self._unless_harmful(self.chosen)
+
+    @property
+    def tested_rules(self) -> dict[str, Any]:
+        """To be saved: the rules, with nothing recommended that these instances have shown to do harm."""
+        proposed = self._unless_harmful(self.rules.get("proposed", self.rules["best"]))
+        return {**self.rules, "proposed": proposed, "recommended": self.recommended}
+
+    def _unless_harmful(self, name: str) -> str:
+        does_harm = self.broken_guards(name) or self.standing_of(name, self.baseline) < 0
+        return self.baseline if does_harm else name
+
+    @property
+    def subject(self) -> str:
+        """What the tables set against all others."""
+        return POLICY if POLICY in self.episodes else self.chosen
+
+    @property
+    def opponent(self) -> str:
+        """The one of those that matters most."""
+        if self.subject == POLICY:
+            return self.rules["best"]
+        return self.baseline if self.subject != self.baseline or not self.rivals else self.rivals[0]
+
     @property
     def rivals(self) -> list[str]:
-        """All that the policy is set against, best first."""
-        names = (name for name in self.episodes if name != POLICY)
+        """All but the subject, best first."""
+        names = (name for name in self.episodes if name != self.subject)
         return sorted(names, key=lambda name: -self.metric.sign * self.scores[name])
 
     @property
     def rule_parameters(self) -> dict[str, dict[str, float]]:
         return {name: row for name, row in self.rules["parameters"].items() if row}
 
-    @cached_property
-    def differences(self) -> dict[str, Difference]:
-        """The policy's score less each rule's."""
-        ours = self.per_instance(POLICY)
-        return {
-            name: paired_difference(ours, self.per_instance(name), consecutive=self.sample.consecutive)
-            for name in self.episodes
-            if name != POLICY
-        }
+    def broken_guards(self, name: str) -> list[Guard]:
+        broken = excesses(self.guards, self.metrics[name], self.metrics[self.baseline])
+        return [guard for guard in self.guards if guard.metric.name in broken]
+
+    def difference(self, name: str, other: str) -> Difference:
+        ours, theirs = self.per_instance(name), self.per_instance(other)
+        if self.parts:
+            return resampled_difference(ours, theirs, self.parts[name].weights)
+        return paired_difference(ours, theirs, consecutive=self.sample.consecutive)
 
     @cached_property
-    def metrics(self) -> dict[str, dict[str, float]]:
-        return {name: mean_metrics(episodes) for name, episodes in self.episodes.items()}
+    def differences(self) -> dict[str, Difference]:
+        """The subject's score less each other's."""
+        return {name: self.difference(self.subject, name) for name in self.episodes if name != self.subject}
+
+    def standing_of(self, name: str, other: str) -> int:
+        """1 if the first is clearly ahead, -1 if clearly behind, else 0."""
+        return self.metric.sign * self.difference(name, other).clear_sign
 
     @property
     def exact(self) -> Exact:
@@ -95,65 +145,24 @@ class Results:
                 self.rules,
                 (),
                 Sample(self.sample.tickets[members], consecutive=self.sample.consecutive),
+                today=self.today,
             )
             for label, members in chosen.items()
         }
 
     @property
     def verdict(self) -> str:
-        best = self.rules["best"]
-        verdict = self._judge(best, f"the best rule, {best}")
-        leader = self.rivals[0]
-        if self.scores[leader] != self.scores[best] and self._standing(leader) < max(self._standing(best), 1):
-            verdict += " " + self._judge(leader, f"{leader}, the top rule on these instances")
-        if self.unbroken is not None:
-            scores, rule = self.unbroken.scores, self.unbroken.rivals[0]
-            relation = ("level with", "ahead of", "behind")[self.unbroken.lead]
-            figures = f"{self.metric.show(scores[POLICY])} against {self.metric.show(scores[rule])}"
-            verdict += f" In one unbroken replay it is {relation} the top rule there, {rule}: {figures}."
-        if prices := (self.unbroken or self).much_worse_than(best):
-            verdict += f" It is over twice as bad as {best} in: {', '.join(prices).replace('_', ' ')}."
-        return verdict
-
-    def much_worse_than(self, rule: str) -> list[str]:
-        """The other measures in which the policy pays dearly."""
-        ours, theirs = self.metrics[POLICY], self.metrics[rule]
-        worse = []
-        for metric in self.reported:
-            if metric.name in ours and metric.name in theirs:
-                own, rules = ours[metric.name], theirs[metric.name]
-                larger, smaller = (rules, own) if metric.higher_is_better else (own, rules)
-                if smaller >= 0 and larger > MUCH_WORSE * smaller:
-                    worse.append(metric.name)
-        return worse
-
-    @property
-    def lead(self) -> int:
-        """1 if the policy's mean is better than every rule's, -1 if it is worse than one, else 0."""
-        return int(np.sign(self.metric.sign * (self.scores[POLICY] - self.scores[self.rivals[0]])))
+        return " ".join(verdicts.statements(self))
 
     @property
     def standing(self) -> int:
-        """The verdict as a number: the worse of those against the best rule and against the top one."""
-        standing = min(self._standing(self.rules["best"]), self._standing(self.rivals[0]))
-        return min(standing, 0) if self.unbroken and self.unbroken.lead < 1 else standing
-
-    def _standing(self, rule: str) -> int:
-        """1 if the policy is clearly ahead, -1 if clearly behind, else 0."""
-        return self.metric.sign * self.differences[rule].clear_sign
-
-    def _judge(self, rule: str, description: str) -> str:
-        difference, show = self.differences[rule], self.metric.show
-        size = show(difference.mean, signed=True) + (" points" if self.metric.is_share else "")
-        if difference.interval is None:
-            return f"One instance is too few for a verdict against {description}: {size}."
-        low, high = (show(end, signed=True) for end in difference.interval)
-        relation = {1: "beats", 0: "is not clearly different from", -1: "loses to"}[self._standing(rule)]
-        return f"The policy {relation} {description}: {size} (95% interval {low} to {high})."
+        """The verdict as a number: 1 is good news, -1 bad news, and 0 neither."""
+        return verdicts.standing(self)
 
     def _summary(self) -> dict[str, Any]:
         differences = {name: difference._asdict() for name, difference in self.differences.items()}
-        return {"instances": self.instances, "scores": self.scores, "policy_minus_rule": differences}
+        policys = differences if self.subject == POLICY else {}
+        return {"instances": self.instances, "scores": self.scores, "policy_minus_rule": policys}
 
     def as_json(self) -> bytes:
         """The content of `results.json`."""
@@ -163,6 +172,12 @@ class Results:
             "is_share": self.metric.is_share,
             **self._summary(),
             "best_rule": self.rules["best"],
+            "recommended": self.recommended,
+            "chosen_on_validation": self.chosen,
+            "today": self.baseline,
+            "chosen_minus_today": self.difference(self.chosen, self.baseline)._asdict(),
+            "guards": {guard.metric.name: guard.margin for guard in self.guards},
+            "broken_guards": {name: [each.metric.name for each in self.broken_guards(name)] for name in self.episodes},
             "verdict": self.verdict,
             "metrics": self.metrics,
             "reported": [metric._asdict() for metric in self.reported],
@@ -170,20 +185,15 @@ class Results:
             "formulas": self.formulas,
             "notes": self.notes,
             "per_instance": {name: self.per_instance(name).tolist() for name in self.episodes},
+            **self.findings.figures,
         }
         content |= {
             name: getattr(self, name) for name in ("optimum", "unseen_states") if getattr(self, name) is not None
         }
-        if self.unbroken is not None:
-            content["unbroken"] = self.unbroken.metrics
+        if self.sample.in_one_piece:
+            content["unbroken"] = self.metrics
         if self.solved is not None:
             content["exact"] = self.exact._asdict()
         if groups := self.by_group():
             content[f"by_{self.grouped_by}"] = {label: group._summary() for label, group in groups.items()}
         return json.dumps(content, indent=1).encode()
-
-
-def mean_metrics(episodes: np.ndarray) -> dict[str, float]:
-    """The mean of everything measured, over the episodes that have it. What none has is left out."""
-    names = (name for name in episodes.dtype.names or () if name not in EPISODE_ORIGIN)
-    return {name: float(np.nanmean(episodes[name])) for name in names if not np.isnan(episodes[name]).all()}

@@ -1,4 +1,4 @@
-"""The problem of a saved policy, perhaps with other settings or data, and what of it may be scored."""
+"""The problem of a saved policy or of saved rules, with any changes, and what of it may be scored."""
 
 import hashlib
 from collections.abc import Mapping
@@ -8,22 +8,25 @@ from typing import Any, cast
 
 from allot.data.seen import DataFile, Exposure
 from allot.errors import UserError
-from allot.evaluation.rules import TunedRules, tune_rules
+from allot.evaluation.playing import play
+from allot.evaluation.rule_book import RuleBook
+from allot.evaluation.rules import TunedRules, tune_rules, validation_yardstick, with_recommendation
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
-from allot.problems.registry import check_stored, make_problem, problem_class, refuse_idle
+from allot.problems.registry import as_of_today, check_stored, make_problem, problem_class, refuse_idle
 from allot.problems.settings import Inherited
 from allot.problems.source import Sample
 from allot.secrets import keep_secret
 from allot.settings import dotted, overlay
 
+Saved = Policy | RuleBook
 SCORE_ALL = "To score what it has seen all the same, add include_seen=true."
 RULES_KEPT = "The rules keep the parameters tuned in training, and the best is the one chosen there."
 
 
-def problem_of(policy: Policy, changes: Mapping[str, Any], exposures: tuple[Exposure, ...] | None = None) -> Problem:
+def problem_of(policy: Saved, changes: Mapping[str, Any], exposures: tuple[Exposure, ...] | None = None) -> Problem:
     """The problem that the policy was trained on, with some settings changed. By default it knows what was seen."""
-    settings = dict(policy.env)
+    settings = as_of_today(policy.env)
     if changes.get("name", settings["name"]) != settings["name"]:
         raise UserError(f"This policy is for env={settings['name']}. Leave out env.name.")
     check_stored(settings, dotted(changes))
@@ -42,11 +45,12 @@ def problem_of(policy: Policy, changes: Mapping[str, Any], exposures: tuple[Expo
     inherited = Inherited(exposures, figures)
     problem = make_problem(inherited=inherited, **overlay(settings, keep_secret(changes, like=settings)))
     refuse_idle(problem, changes)
-    check_fit(policy, problem)
+    if isinstance(policy, Policy):
+        check_fit(policy, problem)
     return problem
 
 
-def _is_another_file(policy: Policy, data: str, exposures: tuple[Exposure, ...], was_typed: bool) -> bool:
+def _is_another_file(policy: Saved, data: str, exposures: tuple[Exposure, ...], was_typed: bool) -> bool:
     """The run's own file stays its own when it grows, unless the user hands it over as new data."""
     file = DataFile.at(str(data))
     if file.digest.sha256 == policy.data_hash:
@@ -65,7 +69,7 @@ def check_fit(policy: Policy, problem: Problem) -> None:
 
 
 def prepare_contest(
-    policy: Policy, changes: Mapping[str, Any], include_seen: bool = False
+    policy: Saved, changes: Mapping[str, Any], include_seen: bool = False
 ) -> tuple[Problem, TunedRules, Sample]:
     """The problem, the rules and the instances on which to judge a saved policy."""
     exposures = () if include_seen else exposures_of(policy, changes.get("data"))
@@ -74,7 +78,7 @@ def prepare_contest(
     if source.file is None:
         if include_seen:
             raise UserError("include_seen=true applies only to a file. Generated test instances are never seen.")
-        return problem, tune_rules(problem) if changes else rules, source.test
+        return problem, choose_anew(problem, policy) if changes else rules, source.test
 
     is_runs_file, is_unchanged = "data" not in changes, source.data_hash == policy.data_hash
     if exposures is None and is_runs_file:
@@ -85,7 +89,7 @@ def prepare_contest(
         if is_unchanged and not changes and len(source.test.tickets):
             return problem, rules, source.test
         if changes and all(map(len, (source.tuning, source.validation, source.test.tickets))):
-            return problem, tune_rules(problem), source.test
+            return problem, choose_anew(problem, policy), source.test
 
     _refuse_unfair_rules(policy, problem)
     if not len(source.unseen.tickets):
@@ -103,14 +107,21 @@ def prepare_contest(
     return problem, rules, source.unseen._replace(notes=(*notes, RULES_KEPT))
 
 
-def _refuse_unfair_rules(policy: Policy, problem: Problem) -> None:
+def choose_anew(problem: Problem, saved: Saved | None = None, seed: int = 0) -> TunedRules:
+    """Tune the rules, and recommend one of them or the policy."""
+    rules = tune_rules(problem, seed)
+    policys = play(problem, saved.act, problem.source.validation) if isinstance(saved, Policy) else None
+    return with_recommendation(rules, validation_yardstick(problem, rules), policys)
+
+
+def _refuse_unfair_rules(policy: Saved, problem: Problem) -> None:
     settings = problem.settings.as_stored()
     for key in problem.settings.rules_depend_on:
-        if settings[key] != policy.env[key]:
+        if settings[key] != policy.env.get(key):
             raise UserError(f"The rules were tuned for another env.{key}, and would be judged unfairly. Train with it.")
 
 
-def exposures_of(policy: Policy, other_data: str | None = None) -> tuple[Exposure, ...] | None:
+def exposures_of(policy: Saved, other_data: str | None = None) -> tuple[Exposure, ...] | None:
     """What the policy has seen. Format 1 has only a file's hash, so that file is looked for; without it, None."""
     if policy.exposures is not None:
         return policy.exposures

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 Interval = tuple[float, float]
+RESAMPLES = 2_000
+MOST_SHRINKING = 3  # times, of the standard error in a resample that has drawn the same few parts again and again
 SLOW_WAVES = 14  # of a series; the variance of its mean depends only on how it moves slowly
 CORRELATIONS = np.tanh(np.linspace(0, 1.7, 18))  # between neighbours, from 0 to 0.94
 
@@ -35,6 +37,37 @@ def paired_difference(
     if consecutive and half_width > 1e-12 * abs(mean):
         half_width = max(half_width, _half_width_of_series(differences, quantile))
     return Difference(mean, (mean - half_width, mean + half_width))
+
+
+def resampled_difference(
+    ours: np.ndarray, theirs: np.ndarray, weights: np.ndarray, confidence: float = 0.95
+) -> Difference:
+    """The weighted mean of ours − theirs over parts such as weeks, whose values are not negative.
+
+    Busy weeks are bad under every order, so the ratio of the two means varies far less than their difference. The
+    interval is the ratio's, by a studentised bootstrap of its logarithm, and is never narrower than Student's t.
+    """
+    from scipy.special import stdtrit
+
+    def log_ratio_and_error(parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        totals = np.stack([ours[parts], theirs[parts]]) * weights[parts] + np.finfo(float).eps
+        sums = totals.sum(-1)
+        own_shares, their_shares = totals / sums[..., None]
+        return np.log(sums[0] / sums[1]), np.sqrt(((own_shares - their_shares) ** 2).sum(-1) * count / (count - 1))
+
+    count, their_mean = len(ours), float(np.average(theirs, weights=weights))
+    mean = float(np.average(ours, weights=weights)) - their_mean
+    if count < 2:
+        return Difference(mean, None)
+    if not their_mean or np.array_equal(ours, theirs):
+        return paired_difference(ours, theirs)._replace(mean=mean)
+    log_ratio, error = log_ratio_and_error(np.arange(count))
+    log_ratios, errors = log_ratio_and_error(np.random.default_rng(0).integers(count, size=(RESAMPLES, count)))
+    studentised = (log_ratios - log_ratio) / np.maximum(errors, error / MOST_SHRINKING + np.finfo(float).eps)
+    low, high = np.quantile(studentised, [(1 - confidence) / 2, (1 + confidence) / 2])
+    student = stdtrit(count - 1, (1 + confidence) / 2)
+    lowest, highest = np.expm1(log_ratio - error * np.array([max(high, student), min(low, -student)])) * their_mean
+    return Difference(mean, (float(lowest), float(highest)))
 
 
 def _half_width_of_series(series: np.ndarray, quantile: float) -> float:

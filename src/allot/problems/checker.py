@@ -153,7 +153,7 @@ def _restarted(envs: SimulatedEpisodes, tickets: np.ndarray) -> SimulatedEpisode
 
 def _some_parameters(rule: Rule) -> tuple[float, ...]:
     """Those that a problem would fit are zero: fitting plays the simulator, which is not yet to be trusted."""
-    row = tuple(axis[len(axis) // 2] for axis in rule.axes) or rule.grid[0]
+    row = tuple(axis[len(axis) // 2] for axis in rule.axes or rule.bounds) or rule.grid[0]
     return (*row, *[0.0] * (len(rule.parameter_names) - len(row)))
 
 

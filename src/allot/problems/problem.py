@@ -21,7 +21,7 @@ type PlayOnTraining = Callable[[Parameters], np.ndarray]  # a rule's finished ep
 
 @dataclass(frozen=True)
 class Rule:
-    """A rule of thumb. With several rows of `grid`, the best on training instances is the one that competes."""
+    """A rule of thumb. Its parameters are tuned on training instances, by one of `grid`, `axes`, `fit` and `bounds`."""
 
     name: str
     kind: int
@@ -29,6 +29,8 @@ class Rule:
     parameter_names: tuple[str, ...] = ()
     axes: tuple[Parameters, ...] = ()  # each parameter's values, where a whole grid would be too large
     fit: Callable[[PlayOnTraining], Sequence[Parameters]] | None = None  # works the grid out from training instances
+    bounds: Sequence[tuple[float, float]] = ()  # each parameter's lowest and highest value, to be fitted by CMA-ES
+    meaning: str = ""  # for reports
 
 
 class Problem(ABC):
@@ -41,6 +43,8 @@ class Problem(ABC):
     rules: tuple[Rule, ...] = ()
     metric = Metric("return")  # the one that judges
     reported: tuple[Metric, ...] = ()  # shown beside it
+    today: str | None = None  # the rule that users follow today; None takes the best one
+    guards: Mapping[str, float] = {}  # the margin of each measure that may not get much worse than under that rule
     notes: tuple[str, ...] = ()  # what the user must know to read the results
     idle_settings: Mapping[str, str] = {}  # keys that do nothing under the others, each with what it would need
     can_randomise = False

@@ -9,12 +9,16 @@ import numpy as np
 
 from allot.envs.interface import Observation
 from allot.envs.simulated import SimulatedEpisodes
+from allot.problems.problem import Problem
+from allot.shown import ShownTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
 
 type Row = tuple[Any, ...]
 type Decide = Callable[[Observation, np.ndarray], np.ndarray]  # (observation, which lanes start an episode) -> slots
+type Choose = Callable[[SimulatedEpisodes], np.ndarray]  # -> the next move of each lane, by a policy or a rule
+type Replay = Callable[[Problem], SimulatedEpisodes]  # plays the scored stretch, in this problem or a variant of it
 
 
 class Plan(NamedTuple):
@@ -28,6 +32,54 @@ class Solved(NamedTuple):
 
     episodes: np.ndarray  # under its best plans
     bounds: np.ndarray  # [B] no plan scores better; infinite where it proved nothing
+
+
+class Parts(NamedTuple):
+    """One long episode as consecutive parts, such as weeks."""
+
+    noun: str
+    names: list[str]
+    values: np.ndarray  # of the metric
+    weights: np.ndarray  # of each in the episode's value
+
+
+class Contender(NamedTuple):
+    name: str
+    replay: Replay
+
+
+class Findings(NamedTuple):
+    """What a problem adds to its results. Each text is a sentence or two."""
+
+    caveat: str = ""  # opens the verdict, and makes it give gains as ratios
+    payers: str = ""
+    robustness: str = ""
+    tables: tuple[ShownTable, ...] = ()
+    figures: Mapping[str, Any] = {}  # for results.json
+
+
+@runtime_checkable
+class ScoresInOnePiece(Protocol):
+    """For a log that is scored in one unbroken replay."""
+
+    def parts(self, played: SimulatedEpisodes) -> Parts: ...
+
+    def audit(self, today: Contender, chosen: Contender) -> Findings: ...
+
+
+@runtime_checkable
+class StartsFromRule(Protocol):
+    def prepare_training(self, parameters: Mapping[str, Mapping[str, float]]) -> str | None:
+        """Take note of the tuned rules, and name the one that the policy should imitate first, if any."""
+
+
+@runtime_checkable
+class Deploys(Protocol):
+    deploys_as: str  # the `format=` of `allot export`
+
+    @classmethod
+    def deployment(cls, settings: Any, rule: str, parameters: Mapping[str, float]) -> dict[str, bytes]:
+        """The files that put a tuned rule to work, by name."""
 
 
 @runtime_checkable
@@ -62,7 +114,7 @@ class LogsSteps(Protocol):
 
 @runtime_checkable
 class Advises(Protocol):
-    def advise(self, decide: Decide) -> Plan:
+    def advise(self, choose: Choose) -> Plan:
         """The next moves, where the file's instances are part-way and cannot be played to their end."""
 
 
@@ -93,7 +145,7 @@ class HasGroups(Protocol):
 @runtime_checkable
 class HasFormulas(Protocol):
     def formula(self, rule: str, parameters: Mapping[str, float]) -> str | None:
-        """A tuned rule in words, where users could deploy it."""
+        """A tuned rule in words."""
 
 
 @runtime_checkable

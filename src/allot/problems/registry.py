@@ -36,10 +36,12 @@ def problem_class(name: str) -> type[Problem]:
 def make_problem(name: str, inherited: Inherited | None = None, **settings: Any) -> Problem:
     """Build a problem from its defaults, with `settings` laid over them."""
     from allot.problems.compile_errors import compile_kernels
+    from allot.problems.guards import guards_of, today_of
     from allot.problems.simulated import SimulatedProblem
 
     kind = problem_class(name)
     problem = kind(kind.Settings.for_problem(overlay(defaults_of(name), settings), inherited))
+    today_of(problem), guards_of(problem)  # they refuse wrong names and margins
     if isinstance(problem, SimulatedProblem) and not kind.__module__.startswith("allot."):
         compile_kernels(problem.simulation, name)
     return problem
@@ -49,6 +51,11 @@ def stored_settings(problem: Problem) -> dict[str, Any]:
     """What a policy keeps of its problem. Its file is found again from any folder."""
     stored, file = problem.settings.as_stored(), problem.source.file
     return stored if file is None else stored | {"data": str(file.path.resolve())}
+
+
+def as_of_today(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored settings, with the keys that were added since."""
+    return {**stored, **problem_class(stored["name"]).Settings.before_added, **stored}
 
 
 def check_stored(stored: Mapping[str, Any], typed: Collection[str]) -> None:
@@ -80,7 +87,7 @@ def require_trainable(problem: Problem) -> None:
     if isinstance(problem, ChecksData):
         problem.check_for_training()
     source = problem.source
-    if source.file is None or (len(source.tuning) and min(len(source.validation), len(source.test.tickets)) >= 2):
+    if source.file is None or source.is_large_enough:
         return
     if source.seen_before:
         raise UserError(
@@ -89,8 +96,8 @@ def require_trainable(problem: Problem) -> None:
         )
     raise UserError(
         f"{source.file.path} is too small to train on: its later parts must give at least two instances each for "
-        "validation and test, and copies of earlier instances do not count. Train on generated instances, and use "
-        "`allot evaluate` or `allot solve` on it."
+        "validation and test, and copies of earlier instances do not count. Train on generated instances, and give "
+        "that policy and this file to `allot evaluate` or `allot solve`."
     )
 
 

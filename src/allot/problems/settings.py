@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, NonNegativeFloat, PrivateAttr, model_validator
 
 from allot.data.seen import Exposure
 from allot.secrets import SECRETS_KEY, revealed
@@ -21,11 +21,14 @@ class ProblemSettings(Settings):
     name: str
     validation_instances: int = Field(ge=2, le=100_000)
     test_instances: int = Field(ge=2, le=100_000)
+    today: str | None = None  # in place of the problem's own
+    guards: dict[str, NonNegativeFloat | None] = Field({})  # changes to its margins; None lifts a guard
 
     searchable: ClassVar[tuple[str, ...]] = ()  # keys that change how a policy plays, but not what is scored
     rules_depend_on: ClassVar[tuple[str, ...]] = ()  # keys that give the rules' tuned parameters their meaning
     for_one_file: ClassVar[tuple[str, ...]] = ()  # keys that are null again when a policy meets another file
     file_figures: ClassVar[tuple[str, ...]] = ()  # likewise, but kept for a file that does not give them itself
+    before_added: ClassVar[Mapping[str, Any]] = {}  # what stored settings mean that are older than these keys
 
     _inherited: Inherited = PrivateAttr(Inherited())
     _given: Mapping[str, Any] = PrivateAttr({})

@@ -25,7 +25,7 @@ class Sample(NamedTuple):
     tickets: np.ndarray
     notes: tuple[str, ...] = ()  # what the user must know of this choice
     consecutive: bool = False  # stretches of one log, whose scores are not independent
-    unbroken: np.ndarray | None = None  # one ticket for the same stretches in one piece
+    in_one_piece: bool = False  # a single, unbroken stretch of a log
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,12 @@ class Source:
     @property
     def data_hash(self) -> str | None:
         return self.file and self.file.digest.sha256
+
+    @property
+    def is_large_enough(self) -> bool:
+        """To tune, choose and judge on."""
+        fewest = 1 if self.test.in_one_piece else 2
+        return len(self.tuning) > 0 and min(len(self.validation), len(self.test.tickets)) >= fewest
 
     @property
     def scored_tickets(self) -> tuple[np.ndarray, ...]:
@@ -132,8 +138,8 @@ def from_log(
         seen = positions[seen_records(file, identity, exposures)]
         return range(seen.min(), seen.max() + 1) if len(seen) else range(0)
 
-    def sample(keys: range | np.ndarray, unbroken: range, notes: tuple[str, ...]) -> Sample:
-        return Sample(tickets_for(keys, level), notes, True, tickets_for(unbroken, level) if unbroken else None)
+    def sample(keys: range | np.ndarray, notes: tuple[str, ...]) -> Sample:
+        return Sample(tickets_for(keys, level), notes, consecutive=True, in_one_piece=bool(windowing.in_one_piece))
 
     seen = stretch(inherited)
     windows = cut_into_windows(count, split, windowing, stretch([each.training_part() for each in inherited]), seen)
@@ -147,10 +153,10 @@ def from_log(
         levels=(*levels, FILE_LEVEL),
         level=level,
         training_keys=(*[TRAINING_SEEDS] * level, windows.training),
-        tuning=tickets_for(_spread_over(windows.training, TUNING_INSTANCES), level),
+        tuning=tickets_for(_spread_over(windows.tuning, TUNING_INSTANCES), level),
         validation=tickets_for(_spread_over(windows.validation, settings.validation_instances), level),
-        test=sample(_spread_over(windows.test, settings.test_instances), windows.unbroken_test, test_notes),
-        unseen=sample(windows.unseen, windows.unbroken_unseen, unseen_notes),
+        test=sample(_spread_over(windows.test, settings.test_instances), test_notes),
+        unseen=sample(windows.unseen, unseen_notes),
         planned=tickets_for(windows.whole, level),
         exposures=_with(inherited, _exposure(file, identity, positions, split)),
         file=file,

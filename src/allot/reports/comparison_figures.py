@@ -9,8 +9,8 @@ import numpy as np
 from allot.evaluation.seeds import bootstrap_ends, interquartile_mean
 from allot.reports.comparison import Comparison, Group
 from allot.reports.figures import chart, encoded, label_axes
-from allot.reports.tables import spoken
 from allot.runs.history import BEST_RULE, History
+from allot.shown import spoken
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

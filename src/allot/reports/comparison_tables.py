@@ -7,7 +7,8 @@ import numpy as np
 
 from allot.metric import Metric
 from allot.reports.comparison import Comparison, Group
-from allot.reports.tables import NO_VALUE, ShownTable, direction, span, spoken
+from allot.reports.tables import NO_VALUE, direction, span
+from allot.shown import ShownTable, spoken
 
 PROBABILITY = Metric("probability", is_share=True)
 PER_SEED = ("seed", "test", "validation", "rule", "rule_test", "steps", "seconds", "name")

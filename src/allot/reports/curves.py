@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from allot.metric import Metric
 from allot.reports.figures import OURS, THEIRS, chart, encoded, label_axes
-from allot.reports.tables import spoken
 from allot.runs.history import BEST_RULE, History
+from allot.shown import spoken
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from allot.reports.tables import ShownTable
+from allot.shown import ShownTable
 
 if TYPE_CHECKING:
     from pandas.io.formats.style import Styler

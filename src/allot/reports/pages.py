@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from allot.reports.figures import data_uri
-from allot.reports.tables import Strong
+from allot.shown import Strong
 
 
 def render_page(template: str, **content: Any) -> bytes:

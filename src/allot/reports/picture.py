@@ -1,4 +1,4 @@
-"""The problem's own picture of one instance, under the policy and under the best rule."""
+"""The problem's own picture of one instance, under the two contenders that matter most."""
 
 import io
 import warnings
@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from allot.evaluation.playing import Actor, play_simulated
-from allot.evaluation.results import POLICY, Results
-from allot.evaluation.rules import as_tuned
+from allot.evaluation.contest import contenders
+from allot.evaluation.playing import play_simulated
+from allot.evaluation.results import Results
 from allot.networks.policy import Policy
 from allot.problems.simulated import SimulatedProblem
 from allot.reports.figures import new_figure
-from allot.reports.tables import spoken
+from allot.shown import spoken
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,22 +28,29 @@ class Panel(NamedTuple):
 
 def typical_instance(results: Results) -> int:
     """That of median difference, among the quarter with the largest scores, which have most to show."""
-    ours, theirs = results.per_instance(POLICY), results.per_instance(results.rules["best"])
+    ours, theirs = (results.episodes[name][results.metric.name] for name in _pictured(results))
     busiest = (ours + theirs).argsort(kind="stable")[3 * len(ours) // 4 :]
     return int(busiest[(ours - theirs)[busiest].argsort(kind="stable")[len(busiest) // 2]])
 
 
-def draw_panels(problem: SimulatedProblem, policy: Policy, results: Results, instance: int) -> list[Panel]:
-    ticket, metric, best = results.sample.tickets[instance : instance + 1], results.metric, results.rules["best"]
-    actors: dict[str, Actor] = {POLICY: policy.act, best: as_tuned(problem, results.rules, best)}
+def _pictured(results: Results) -> tuple[str, str]:
+    if results.today is not None and results.chosen != results.today:
+        return results.chosen, results.today
+    return results.subject, results.opponent
+
+
+def draw_panels(problem: SimulatedProblem, policy: Policy | None, results: Results, instance: int) -> list[Panel]:
+    ticket, metric = results.sample.tickets[instance : instance + 1], results.metric
+    actors = contenders(problem, policy, results.rules) | results.searches
     figures = {}
-    for name, actor in actors.items():
-        played = play_simulated(problem, results.searches.get(name, actor), ticket)
-        title = f"{name}: {spoken(metric.name)} {metric.show(results.per_instance(name)[instance])}"
+    for name in _pictured(results):
+        played = results.replays.get(name) or play_simulated(problem, actors[name], ticket)
+        title = f"{name}: {spoken(metric.name)} {metric.show(results.episodes[name][metric.name][instance])}"
         figure = figures[title] = new_figure(HEIGHT, dpi=DPI)
         problem.draw(figure, played.state_of(0))
         figure.suptitle(title, fontweight="bold", parse_math=False)
-    _share_limits(*figures.values())
+    if len(figures) == 2:
+        _share_limits(*figures.values())
     return [Panel(title, _pixels(figure)) for title, figure in figures.items()]
 
 

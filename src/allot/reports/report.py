@@ -1,9 +1,10 @@
-"""One policy's `report.html` and `picture.png`."""
+"""One evaluation's `report.html` and `picture.png`."""
 
 from pathlib import Path
 from typing import Any
 
 from allot.evaluation.results import Results
+from allot.evaluation.verdicts import called, statements
 from allot.metric import Metric
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
@@ -28,7 +29,7 @@ def write_report(problem: Problem, policy: Policy, results: Results, folder: Pat
 
 
 def report_files(
-    problem: Problem, policy: Policy, results: Results, history: History, run: Path | None
+    problem: Problem, policy: Policy | None, results: Results, history: History, run: Path | None
 ) -> dict[str, bytes]:
     names, shown = problem.instance_names(results.sample.tickets), typical_instance(results)
     panels = draw_panels(problem, policy, results, shown) if isinstance(problem, SimulatedProblem) else []
@@ -42,17 +43,25 @@ def report_files(
         scores=tables.scores_table(results),
         differences=forest(results.metric, differences),
         remarks=tables.remarks(results),
-        measures=tables.measures_tables(results),
+        statements=statements(results),
+        subject=called(results.subject),
+        guards=tables.guards_table(results),
+        measures=tables.measures_table(results),
+        metric_meanings=tables.meanings([results.metric]),
+        measure_meanings=tables.meanings(results.reported),
+        rule_meanings={
+            rule.name: rule.meaning for rule in problem.rules if rule.meaning and rule.name in results.scores
+        },
         groups=tables.groups_table(results),
-        losses=tables.losses_table(results, names),
-        curves=_curves(history, policy, results.metric),
+        losses=tables.losses_table(results, results.parts[results.subject].names if results.parts else names),
+        curves=_curves(history, policy, results.metric) if policy else {},
         pictured=names[shown],
         pictures={panel.title: as_png(panel) for panel in panels},
     )
     return {REPORT: page, PICTURE: as_png(*panels)} if panels else {REPORT: page}
 
 
-def _facts(problem: Problem, policy: Policy, run: Path | None) -> list[str]:
+def _facts(problem: Problem, policy: Policy | None, run: Path | None) -> list[str]:
     """Files go by their names alone: a report gets passed round."""
     source = problem.source
     level = "mixed" if source.level is None else source.levels[source.level]
@@ -61,7 +70,7 @@ def _facts(problem: Problem, policy: Policy, run: Path | None) -> list[str]:
         "level": level if source.file is None and len(source.levels) > 1 else None,
         "data": source.file and source.file.path.name,
         "run": run and run.resolve().name,
-        "policy of step": f"{policy.step:,}",
+        "policy of step": policy and f"{policy.step:,}",
     }
     return [f"{name} {value}" for name, value in facts.items() if value]
 

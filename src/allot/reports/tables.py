@@ -1,35 +1,20 @@
 """Results as cells of text, which the terminal and the report both show."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from allot.data.text import counted
-from allot.evaluation.results import POLICY, Results, mean_metrics
+from allot.evaluation.choice import mean_metrics
+from allot.evaluation.results import Results
 from allot.evaluation.statistics import Interval
+from allot.evaluation.verdicts import called
 from allot.metric import Metric
 from allot.problems.problem import Problem
+from allot.shown import ShownTable, Strong, spoken
 
 NO_VALUE = "-"
 MOST_LOSSES = 10
-
-
-class Strong(str):
-    """A cell shown in bold."""
-
-
-class ShownTable(NamedTuple):
-    """The first column names the rows, and the others hold figures."""
-
-    caption: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
-def spoken(name: str) -> str:
-    """A metric's name as a heading, which may wrap between its words."""
-    return name.replace("_", " ")
 
 
 def direction(metric: Metric) -> str:
@@ -44,56 +29,71 @@ def row_label(results: Results, name: str) -> str:
     return f"{name} *" if name == results.rules["best"] else name
 
 
+def instance_noun(results: Results) -> str:
+    return results.parts[results.subject].noun if results.parts else "instance"
+
+
 def scores_table(results: Results) -> ShownTable:
-    metric = results.metric
-    ours = Strong(POLICY), Strong(metric.show(results.scores[POLICY])), "", ""
-    return ShownTable(
-        f"Means over {counted(results.instances, 'instance')}; {direction(metric)}. * is the best rule on validation.",
-        ("", spoken(metric.name), "policy minus rule", "95% interval"),
-        [ours, *((row_label(results, name), *_against(results, name)) for name in results.rivals)],
-    )
+    metric, subject, count = results.metric, results.subject, counted(results.instances, instance_noun(results))
+    rows = {subject: [Strong(row_label(results, subject)), Strong(metric.show(results.scores[subject])), "", ""]}
+    rows |= {name: [row_label(results, name), *_against(results, name)] for name in results.rivals}
+    headings = ["", spoken(metric.name), f"{subject} minus rule", "95% interval"]
+    best = "the best rule on validation"
+    if results.guards:
+        headings += ["guards on validation", "guards here"]
+        best += " that keeps the guards"
+        for name, row in rows.items():
+            here = [guard.metric.name for guard in results.broken_guards(name)]
+            row += [_broken(results.rules.get("broken", {}).get(name)), _broken(here)]
+    scored = f"One unbroken replay of {count}" if results.parts else f"Means over {count}"
+    return ShownTable(f"{scored}; {direction(metric)}. * is {best}.", headings, list(rows.values()))
 
 
-def measures_tables(results: Results) -> list[ShownTable]:
-    """The other measures, and then all of them on the unbroken period."""
-    tables = []
-    if results.reported:
-        caption = "Other measures, each a mean over the instances that have it."
-        tables.append(_measures(results, results.reported, caption))
-    if results.unbroken is not None:
-        caption = "The same period in one unbroken replay, with no fresh start between windows."
-        tables.append(_measures(results.unbroken, (results.metric, *results.reported), caption))
-    return tables
+def guards_table(results: Results) -> ShownTable | None:
+    today, rows = results.baseline, []
+    names = [name for name in dict.fromkeys((results.chosen, results.subject)) if name != today]
+    for guard in results.guards:
+        metric, todays = guard.metric, results.metrics[today].get(guard.metric.name)
+        if todays is not None:
+            values = todays, guard.limit(todays), *(results.metrics[name][metric.name] for name in names)
+            margin = f"{100 * guard.margin:g} percentage point{"" if guard.margin == 0.01 else "s"}" if metric.is_share else f"× {guard.margin:g}"
+            rows.append((spoken(metric.name), margin, *map(metric.show, values)))
+    caption = "The guards: how much worse than today's way each measure may get (env.guards)."
+    return ShownTable(caption, ("", "margin", today, "limit", *names), rows) if rows else None
 
 
-def _measures(results: Results, metrics: Sequence[Metric], caption: str) -> ShownTable:
-    names = POLICY, *results.rivals
-    columns = [_best_in_bold(metric, [results.metrics[name].get(metric.name) for name in names]) for metric in metrics]
-    return ShownTable(
-        caption,
-        ("", *(spoken(metric.name) for metric in metrics)),
+def measures_table(results: Results) -> ShownTable | None:
+    names = results.subject, *results.rivals
+    columns = [
+        _best_in_bold(metric, [results.metrics[name].get(metric.name) for name in names]) for metric in results.reported
+    ]
+    table = ShownTable(
+        "Other measures." if results.parts else "Other measures, each a mean over the instances that have it.",
+        ("", *(spoken(metric.name) for metric in results.reported)),
         [(row_label(results, name), *cells) for name, *cells in zip(names, *columns, strict=True)],
     )
+    return table if results.reported else None
 
 
 def groups_table(results: Results) -> ShownTable | None:
-    best, show = results.rules["best"], results.metric.show
+    subject, opponent, show = results.subject, results.opponent, results.metric.show
     rows = [
-        (label, f"{group.instances:,}", show(group.scores[POLICY]), *_against(group, best))
+        (label, f"{group.instances:,}", show(group.scores[subject]), *_against(group, opponent))
         for label, group in results.by_group().items()
     ]
-    headings = results.grouped_by, "count", POLICY, best, "difference", "95% interval"
-    return ShownTable(f"The policy against the best rule, by {results.grouped_by}.", headings, rows) if rows else None
+    headings = results.grouped_by, "count", subject, opponent, "difference", "95% interval"
+    caption = f"How {called(subject)} does against {opponent}, by {results.grouped_by}."
+    return ShownTable(caption, headings, rows) if rows else None
 
 
 def losses_table(results: Results, instance_names: Sequence[str]) -> ShownTable:
-    metric, best = results.metric, results.rules["best"]
-    ours, theirs, show = results.per_instance(POLICY), results.per_instance(best), metric.show
+    metric, subject, opponent, noun = results.metric, results.subject, results.opponent, instance_noun(results)
+    ours, theirs, show = results.per_instance(subject), results.per_instance(opponent), metric.show
     lead = metric.sign * (ours - theirs)
-    wins, losses = int((lead > 0).sum()), int((lead < 0).sum())
+    wins, ties, losses = (int(count.sum()) for count in (lead > 0, lead == 0, lead < 0))
     return ShownTable(
-        f"Instances against {best}: {wins:,} won, {len(lead) - wins - losses:,} tied and {losses:,} lost.",
-        ("instance", POLICY, best, "difference"),
+        f"{noun.capitalize()}s against {opponent}: {wins:,} won, {ties:,} tied and {losses:,} lost.",
+        (noun, subject, opponent, "difference"),
         [
             (instance_names[at], show(ours[at]), show(theirs[at]), show(ours[at] - theirs[at], signed=True))
             for at in lead.argsort(kind="stable")[: min(losses, MOST_LOSSES)]
@@ -101,17 +101,23 @@ def losses_table(results: Results, instance_names: Sequence[str]) -> ShownTable:
     )
 
 
+def meanings(metrics: Iterable[Metric]) -> dict[str, str]:
+    return {spoken(metric.name): metric.meaning for metric in metrics if metric.meaning}
+
+
 def remarks(results: Results) -> list[str]:
     """Findings that fit no table."""
-    found = []
+    found, subject = [], results.subject
     if results.optimum:
-        shares = (f"{name} {results.scores[name] / results.optimum:.2%}" for name in (POLICY, results.rules["best"]))
+        names = dict.fromkeys((subject, results.opponent))
+        shares = (f"{name} {results.scores[name] / results.optimum:.2%}" for name in names)
         found.append(f"Of the exact optimum, {results.metric.show(results.optimum)}: {', '.join(shares)}.")
     if results.solved is not None:
         (score, bound, proved), show = results.exact, results.metric.show
         found.append(f"The exact solver's plans score {show(score)}, with {proved:,} proved optimal.")
         if bound is not None:
-            found[-1] += f" No plans can pass {show(bound)}, {show(bound - results.scores[POLICY])} above the policy."
+            gap = show(bound - results.scores[subject])
+            found[-1] += f" No plans can pass {show(bound)}, {gap} above {called(subject)}."
     if results.unseen_states is not None:
         found.append(f"{results.unseen_states:.1%} of the states met here were never seen in training.")
     return found
@@ -132,6 +138,12 @@ def plan_summary(problem: Problem, episodes: np.ndarray) -> str:
 def _against(results: Results, rule: str) -> tuple[str, str, str]:
     (mean, interval), metric = results.differences[rule], results.metric
     return metric.show(results.scores[rule]), metric.show(mean, signed=True), span(metric, interval)
+
+
+def _broken(guards: Sequence[str] | None) -> str:
+    if not guards:
+        return NO_VALUE if guards is None else "kept"
+    return f"breaks {spoken(guards[0])}" + (f" and {len(guards) - 1} more" if guards[1:] else "")
 
 
 def _best_in_bold(metric: Metric, values: Sequence[float | None]) -> list[str]:

@@ -12,7 +12,9 @@ from rich.text import Text
 
 from allot.errors import printable
 from allot.evaluation.results import Results
-from allot.reports.tables import ShownTable, Strong, groups_table, measures_tables, remarks, scores_table
+from allot.evaluation.verdicts import statements
+from allot.reports.tables import groups_table, guards_table, measures_table, remarks, scores_table
+from allot.shown import ShownTable, Strong
 
 GAP = 2  # between columns
 
@@ -35,13 +37,15 @@ def print_notes(console: Console, notes: Iterable[str]) -> None:
 
 def print_results(console: Console, results: Results) -> None:
     console.print()
-    for table in filter(None, (scores_table(results), *measures_tables(results), groups_table(results))):
+    tables = scores_table(results), measures_table(results), guards_table(results), groups_table(results)
+    for table in filter(None, (*tables, *results.findings.tables)):
         print_table(console, table)
-    for rule, formula in results.formulas.items():
-        console.print(f"{rule}, as tuned: {formula}")
+    for rule in dict.fromkeys((results.rules["best"], results.recommended)):
+        if rule in results.formulas and not results.broken_guards(rule):
+            console.print(f"{rule}, as tuned: {results.formulas[rule]}")
     for remark in remarks(results):
         console.print(remark)
-    console.print(results.verdict, style="bold")
+    console.print("\n".join(statements(results)), style="bold")
 
 
 def print_table(console: Console, table: ShownTable) -> None:

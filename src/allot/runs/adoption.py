@@ -39,7 +39,7 @@ def adopt_files(folder: Path) -> None:
         output, files = Output(folder, "train"), [*own, *names.RESULT_FILES, *steps]
         output.adopt([names.RESUME], any_content=True)
     elif "policy" in start.get("params", ()):
-        output, files = Output(folder, "evaluate"), list(names.RESULT_FILES)
+        output, files = Output(folder, "evaluate"), [*names.RESULT_FILES, names.RULES]
     else:
         return
     output.adopt(_as_written(folder, files))

@@ -2,6 +2,7 @@
 
 CONFIG = "config.yaml"
 POLICY = "policy.pt"
+RULES = "rules.pt"  # of an evaluation without a policy
 HISTORY = "history.json"
 Q_TABLE = "table.json"
 CHECKPOINTS = "checkpoints"

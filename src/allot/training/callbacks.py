@@ -5,15 +5,17 @@ import signal
 import threading
 import time
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from lightning.pytorch import Callback, LightningModule, Trainer
+from torch import Tensor
 
 from allot.envs.interface import joined
 from allot.errors import NotFiniteError
+from allot.evaluation.choice import mean_metrics
 from allot.evaluation.playing import play
-from allot.evaluation.results import mean_metrics
+from allot.evaluation.rules import TunedRules, validation_yardstick, with_recommendation
 from allot.networks.policy import Policy, stored_exposures, weights_of
 from allot.runs.folder import RunFolder
 from allot.runs.history import BEST_RULE
@@ -84,42 +86,67 @@ class PhaseLog(IterationCallback):
         self.run.tag({f"phase.{self._phase}.{edge}_step": self.learner.step})
 
 
+class Candidate(NamedTuple):
+    step: int
+    weights: dict[str, Tensor]
+    episodes: np.ndarray  # on validation
+
+
 class Validation(IterationCallback):
-    """Plays the fixed validation instances, and keeps the weights that did best."""
+    """Plays the fixed validation instances, and keeps the weights that did best within the guards."""
 
     def __init__(self, learner: Learner, folder: RunFolder, run: OpenRun) -> None:
         self.learner, self.folder, self.run = learner, folder, run
-        self.latest: dict[str, Any] | None = None  # step, score and weights
-        self.best: dict[str, Any] | None = None
+        self.yardstick = validation_yardstick(learner.problem, cast(TunedRules, learner.rules))
+        self.latest: Candidate | None = None
+        self.best: Candidate | None = None
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.learner.has_imitated:  # so that learning cannot end below where it began
+            self._validate()
 
     def after(self, iteration: Iteration) -> None:
         if crossed(iteration, self.learner, self.learner.settings.validate_every):
-            self.best = self._better_of_best_and_now()
-            if self.best is self.latest:
-                self.folder.save_best(self.learner.policy().encoded())
+            self._validate()
 
     def final_choice(self) -> tuple[Policy, float]:
         """The last weights compete too, but outside `best`: where a run stops must not change how it goes on."""
-        choice, policy = self._better_of_best_and_now(), self.learner.policy()
-        return replace(policy.with_weights(choice["weights"]), step=choice["step"]), choice["score"]
+        choice = self._better_of_best_and_now()
+        return self._judged(choice), self.score_of(choice)
 
-    def _better_of_best_and_now(self) -> dict[str, Any]:
-        learner, problem = self.learner, self.learner.problem
-        if self.latest is None or self.latest["step"] != learner.step:
-            score = problem.metric.mean(play(problem, learner.policy().act, problem.source.validation))
-            if not math.isfinite(score):
+    def score_of(self, candidate: Candidate) -> float:
+        return self.yardstick.metric.mean(candidate.episodes)
+
+    def _validate(self) -> None:
+        self.best = self._better_of_best_and_now()
+        if self.best is self.latest:
+            self.folder.save_best(self._judged(self.best).encoded())
+
+    def _judged(self, candidate: Candidate) -> Policy:
+        rules = with_recommendation(cast(TunedRules, self.learner.rules), self.yardstick, candidate.episodes)
+        return replace(self.learner.policy().with_weights(candidate.weights), step=candidate.step, rules=dict(rules))
+
+    def _better_of_best_and_now(self) -> Candidate:
+        learner = self.learner
+        if self.latest is None or self.latest.step != learner.step:
+            self.latest = self._played(learner.policy())
+            if not math.isfinite(score := self.score_of(self.latest)):
                 raise NotFiniteError("reward in validation")
-            self.latest = {"step": learner.step, "score": score, "weights": weights_of(learner.agent.network)}
             best_rule = learner.rules["validation"][learner.rules["best"]]
-            self.run.log({f"validation/{problem.metric.name}": score, BEST_RULE: best_rule}, learner.step)
-        sign = problem.metric.sign
-        return self.best if self.best and sign * self.best["score"] > sign * self.latest["score"] else self.latest
+            self.run.log({f"validation/{learner.problem.metric.name}": score, BEST_RULE: best_rule}, learner.step)
+        rank = self.yardstick.rank
+        return self.best if self.best and rank(self.best.episodes) > rank(self.latest.episodes) else self.latest
+
+    def _played(self, policy: Policy) -> Candidate:
+        problem = self.learner.problem
+        return Candidate(policy.step, weights_of(policy.network), play(problem, policy.act, problem.source.validation))
 
     def state_dict(self) -> dict[str, Any]:
-        return {"best": self.best}
+        return {"best": self.best and {"step": self.best.step, "weights": self.best.weights}}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.best = state["best"]
+        if best := state["best"]:
+            self.best = self._played(replace(self.learner.policy().with_weights(best["weights"]), step=best["step"]))
 
 
 class Checkpoints(IterationCallback):

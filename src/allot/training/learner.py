@@ -1,17 +1,21 @@
 """An agent learning a problem under a curriculum: everything that decides the next weights."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from torch import nn
 
 from allot.agents.agent import Agent, GradientAgent
 from allot.curricula.curriculum import Curriculum
-from allot.envs.interface import joined
+from allot.envs.interface import Stream, joined
+from allot.envs.simulated import SimulatedStream
 from allot.errors import UserError
+from allot.evaluation.rules import TunedRules, as_tuned, tune_rules
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
+from allot.problems.protocols import StartsFromRule
 from allot.problems.registry import stored_settings
+from allot.training.imitation import imitate
 from allot.training.ranks import ALONE, Ranks
 from allot.training.settings import RunSettings
 
@@ -34,13 +38,30 @@ class Learner:
             raise UserError("hardware=ddp averages gradients, and this agent has none. Use hardware=cpu.")
         self.ranks = ranks
         self.problem, self.agent, self.curriculum, self.settings = problem, agent, curriculum, settings
-        self.envs = problem.training_envs(agent.settings.envs, ranks.seed(settings.seed), curriculum.mix)
+        self.envs = self._new_envs()
         self.step = 0
         self.rules: dict[str, Any] = {}  # as tuned for this run
+        self.has_imitated = False
 
     @property
     def progress(self) -> float:
         return min(self.step / self.settings.schedule_steps, 1.0)
+
+    def begin(self) -> None:
+        """Before a new run's first step, on every rank: tune the rules, and imitate one if the problem asks for it."""
+        self.rules = self.ranks.from_each(None if self.ranks.own else dict(tune_rules(self.problem)))[0]
+        if not isinstance(self.problem, StartsFromRule):
+            return
+        teacher = self.problem.prepare_training(self.rules["parameters"])
+        self.envs = self._new_envs()
+        if teacher and self.settings.start_from is None and isinstance(self.agent, GradientAgent):
+            assert isinstance(self.envs, SimulatedStream)
+            imitate(self.agent, self.envs, as_tuned(self.problem, cast(TunedRules, self.rules), teacher))
+            self.has_imitated = True
+
+    def _new_envs(self) -> Stream:
+        seed = self.ranks.seed(self.settings.seed)
+        return self.problem.training_envs(self.agent.settings.envs, seed, self.curriculum.mix)
 
     def iterate(self) -> Iteration:
         first_step, progress = self.step, self.progress
@@ -94,6 +115,8 @@ class Learner:
         return own | {"other_ranks": others}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        if isinstance(self.problem, StartsFromRule):
+            self.problem.prepare_training(state["rules"]["parameters"])
         for name in ("agent", "curriculum", "envs"):
             getattr(self, name).load_state_dict(state[name])
         self.step, self.rules = state["step"], state["rules"]

@@ -35,7 +35,7 @@ class ProgressDisplay(IterationCallback):
         if self.console.is_terminal:
             if time.monotonic() - self._drawn > REDRAW_SECONDS:
                 self._draw()
-        elif latest and latest["step"] == step:
+        elif latest and latest.step == step:
             self.console.print(f"step {step:>10,}  {time.monotonic() - self._started:4.0f} s  {self._status()}")
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
@@ -56,7 +56,7 @@ class ProgressDisplay(IterationCallback):
     def _status(self) -> str:
         learner, show = self.learner, self.learner.problem.metric.show
         speed = (learner.step - self._first_step) / (time.monotonic() - self._started)
-        score = show(self.validation.latest["score"]) if self.validation.latest else "-"
+        score = show(self.validation.score_of(self.validation.latest)) if self.validation.latest else "-"
         rule = learner.rules["best"]
         against = f"{rule} {show(learner.rules['validation'][rule])}"
         return f"{speed:,.0f} steps/s  {learner.curriculum.phase}  validation {score} vs {against}"

@@ -68,6 +68,8 @@ def follow(folder: Path, ranks: Ranks) -> None:
         torch.set_num_threads(threads)
         if saved:
             learner.load_state_dict(saved)
+        else:
+            learner.begin()
         fit(learner, [Follow(learner)])
 
 

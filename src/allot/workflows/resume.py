@@ -5,7 +5,7 @@ from typing import Any
 from allot.errors import UserError
 from allot.networks.policy import loaded_exposures
 from allot.plugins import HOW_TO_NAME, is_trusted
-from allot.problems.registry import check_stored
+from allot.problems.registry import as_of_today, check_stored
 from allot.runs.folder import RunFolder
 from allot.secrets import SECRETS_KEY, keep_secret, variables_in
 from allot.settings import dotted, key_of, nested, overlay
@@ -30,7 +30,7 @@ ABSENT = object()
 
 def resumed_settings(stored: dict[str, Any], given: TrainSettings, began_in_format_1: bool) -> TrainSettings:
     """The stored settings with what the user typed. Any other key may be repeated, but only with the value it had."""
-    typed_config = given.as_config()
+    typed_config, stored = given.as_config(), stored | {"env": as_of_today(stored["env"])}
     stored_secrets = dotted({"env": {SECRETS_KEY: stored["env"].get(SECRETS_KEY)}})
     secrets = {key: reference for key, reference in stored_secrets.items() if variables_in(reference)}
     changes = {}

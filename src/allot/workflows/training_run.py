@@ -3,7 +3,7 @@
 import os
 import shlex
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,7 +14,7 @@ from allot.agents.agent import GradientAgent
 from allot.errors import Interrupted, NotFiniteError, UserError
 from allot.evaluation.contest import hold_contest
 from allot.evaluation.results import Results
-from allot.evaluation.rules import TunedRules, tune_rules
+from allot.evaluation.rules import TunedRules
 from allot.networks.policy import Policy
 from allot.networks.table import QTable
 from allot.reports.report import report_files
@@ -80,7 +80,8 @@ class TrainingRun:
         what = f"{type(learner.agent).__name__} on {problem.settings.name}"
         console.print(f"Training {what} from step {learner.step:,} to {steps:,}, in {self.folder.path}")
         print_notes(console, (*problem.notes, *problem.source.test.notes))
-        learner.rules = learner.rules or dict(tune_rules(problem))
+        if not learner.rules:
+            learner.begin()
 
         # Lightning takes seconds to import: by now the user's mistakes are found, and MLflow loads alongside.
         from allot.training.callbacks import Checkpoints, Metrics, PhaseLog, Stop, Validation
@@ -112,14 +113,15 @@ class TrainingRun:
         problem, history = self.learner.problem, run.history
         assert history is not None
         self.folder.save_best(policy.encoded())  # it is kept even if scoring or drawing fails
-        results = hold_contest(problem, policy, cast(TunedRules, self.learner.rules), problem.source.test)
+        results = hold_contest(problem, policy, cast(TunedRules, policy.rules), problem.source.test)
+        policy = replace(policy, rules=results.tested_rules)
         files = {names.RESULTS: results.as_json()}
         if isinstance(policy.network, QTable):
             files[names.Q_TABLE] = policy.network.as_json()
         self.folder.save_outcome(policy.encoded(), files)
         history.policy_step = policy.step
         run.log({f"test/{name}": score for name, score in results.scores.items()}, self.learner.step)
-        run.tag({"verdict": results.verdict, "policy_step": policy.step})
+        run.tag({"verdict": results.verdict, "recommended": results.recommended, "policy_step": policy.step})
         self.folder.write(report_files(problem, policy, results, history, self.folder.path))
 
         print_results(self.console, results)

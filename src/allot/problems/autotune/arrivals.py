@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allot.data.durations import in_words, time_names
+from allot.data.durations import time_names
 from allot.data.numbers import read_amounts, uses_decimal_comma
 from allot.data.seen import Identity
 from allot.data.tables import Role, read_table
@@ -15,6 +15,7 @@ from allot.errors import UserError
 from allot.problems.autotune.counts import COUNT_NAMES, RATE_NAMES, WEAKER_NAMES, hint_at_counts, read_counts
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import REQUEST
+from allot.shown import in_words
 
 ROLES = {
     "time": Role(

@@ -5,11 +5,12 @@ import re
 import numpy as np
 
 from allot.data.columns import Column
-from allot.data.durations import UNIT_SECONDS, UNIT_WORDS, in_words
+from allot.data.durations import UNIT_SECONDS, UNIT_WORDS
 from allot.data.numbers import read_amounts
 from allot.data.tables import TextTable
 from allot.data.text import counted, name_words
 from allot.problems.autotune.settings import AutotuneSettings
+from allot.shown import in_words
 
 COUNT_NAMES = (
     "count", "requests", "request_count", "requests_count", "num_requests", "n_requests", "number_of_requests",

@@ -1,7 +1,8 @@
 """What a policy sees: the pool, and a candidate for holding and for the shortest and the oldest job of each size class.
 
-It is all what a scheduler knows: sizes, estimates, waits, the running jobs and past arrivals. The work for one decision
-follows the number of size classes, not the depth of the queue.
+It is all what a scheduler knows: sizes, estimates, waits, the running jobs, past arrivals and past run times. With a
+guide, the fitted formula's choice is a candidate too. The work for one decision follows the number of size classes, not
+the depth of the queue.
 """
 
 import math
@@ -9,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allot.envs.interface import Spec
 from allot.envs.kernels import Record, bound, kernel, write
 from allot.problems.cluster import queue
-from allot.problems.cluster.orders import FCFS, SJF
-from allot.problems.cluster.simulator import can_hold, earliest_start
-from allot.problems.cluster.state import DAY, HOLD, NOBODY, State, World, size_class, weight
+from allot.problems.cluster.orders import FCFS, FITTED, SJF, lowest_key
+from allot.problems.cluster.reservations import earliest_start
+from allot.problems.cluster.simulator import can_hold
+from allot.problems.cluster.state import DAY, HOLD, HOUR, NOBODY, WIDE_SHARE, State, World, size_class, weight
 
 # In the order in which they are written below. Each is shifted and scaled to lie near -1 to 1.
 CONTEXT = (
@@ -59,12 +62,26 @@ FEATURES = (
     "rival_delay",
     "fills_pool",
 )
+GUIDED_FEATURES = (
+    "is_guides_choice",
+    "behind_guides_choice",
+    "is_wide",
+    "share_of_due_time",
+    "oldest_share_of_due_time",
+    "likely_run",
+    "likely_share_of_estimate",
+    "users_share_of_estimate",
+)
+FIRST_GUIDED = len(FEATURES)
 TINY = 1e-12
 
 
-def slots_for(capacity: int) -> int:
-    """Holding, and two jobs for each size class. The class in which jobs stop fitting counts twice."""
-    return 1 + 2 * (size_class(capacity) + 2)
+def spec_for(capacity: int, guided: bool) -> Spec:
+    """The slots are holding, and two jobs for each size class. The class in which jobs stop fitting counts twice."""
+    slots = 1 + 2 * (size_class(capacity) + 2)
+    return (
+        Spec.named(CONTEXT, slots + 1, FEATURES + GUIDED_FEATURES) if guided else Spec.named(CONTEXT, slots, FEATURES)
+    )
 
 
 class Outlook(NamedTuple):
@@ -83,6 +100,10 @@ class Outlook(NamedTuple):
 @kernel
 def observe(state: State, world: World, context: np.ndarray, candidates: np.ndarray, moves: np.ndarray) -> None:
     listed = _shortlist(state, world, moves)
+    choice = queue.first(state, FITTED, world.guide) if len(world.guide) else NOBODY
+    if choice != NOBODY and not _is_among(1 + choice, moves[1:listed]):
+        moves[listed] = 1 + choice
+        listed += 1
     outlook = _describe_pool(state, world, moves[1:listed], context)
     if can_hold(state):
         moves[0] = HOLD
@@ -90,6 +111,8 @@ def observe(state: State, world: World, context: np.ndarray, candidates: np.ndar
     candidates[0, 0] = 2.0
     for slot in range(1, listed):
         _describe_job(state, world, outlook, state.jobs[moves[slot] - 1], candidates[slot])
+        if choice != NOBODY:
+            _describe_beside_guide(state, world, moves[slot] - 1, choice, candidates[slot, FIRST_GUIDED:])
     bound(context)
     bound(candidates[:listed])
 
@@ -99,7 +122,7 @@ def _shortlist(state: State, world: World, moves: np.ndarray) -> int:
     """Fill the slots after the first, and return where they end. Without backfilling only jobs that fit are listed."""
     pool = state.pool
     listed, least = 1, 1
-    largest = world.capacity if world.backfill and pool.reserved == NOBODY else pool.free
+    largest = pool.capacity if world.reservations and pool.reservations_left else pool.free
     while least <= largest:
         index = size_class(least)
         most = min(1 << index, pool.free if least <= pool.free else largest)
@@ -119,7 +142,7 @@ def _shortlist(state: State, world: World, moves: np.ndarray) -> int:
 
 @kernel
 def _describe_pool(state: State, world: World, listed: np.ndarray, context: np.ndarray) -> Outlook:
-    pool, capacity = state.pool, world.capacity
+    pool, capacity = state.pool, state.pool.capacity
     queue_weight = queue_area = demand = TINY
     for sizes in state.classes:
         queue_weight, queue_area, demand = queue_weight + sizes.weight, queue_area + sizes.area, demand + sizes.demand
@@ -188,9 +211,9 @@ def _describe_job(state: State, world: World, outlook: Outlook, job: Record, row
         (
             0.0,  # is this holding?
             2.0 * fits,
-            0.6 * math.log(job.size / world.capacity) + 1.5,
-            3.0 * job.size / world.capacity,
-            3.0 * left / world.capacity - 1.0,
+            0.6 * math.log(job.size / pool.capacity) + 1.5,
+            3.0 * job.size / pool.capacity,
+            3.0 * left / pool.capacity - 1.0,
             0.6 * math.log1p(left) - 1.0,
             0.5 * (math.log(job.estimate) - pool.usual_log_estimate),
             _log_ratio(job.estimate, 600.0),
@@ -208,6 +231,40 @@ def _describe_job(state: State, world: World, outlook: Outlook, job: Record, row
             2.0 * (job.size == pool.free),
         ),
     )
+
+
+@kernel
+def _describe_beside_guide(state: State, world: World, index: int, choice: int, row: np.ndarray) -> None:
+    pool, job = state.pool, state.jobs[index]
+    user, due_after = state.users[job.user], world.prices[0].due_after
+    behind = _guides_key(state, world, job) - _guides_key(state, world, state.jobs[choice])
+    likely_run = min(math.exp(user.log_run), job.estimate) if user.finished else job.estimate
+    write(
+        row,
+        (
+            3.0 * (index == choice),
+            math.log1p(behind / (HOUR * world.guide[0])),
+            1.5 * (job.size > WIDE_SHARE * pool.capacity),
+            2.0 * (pool.now - job.submit) / due_after,
+            2.0 * (pool.now - state.jobs[pool.first_queued].submit) / due_after,
+            _log_ratio(likely_run, 600.0),
+            _log_ratio(likely_run, job.estimate),
+            0.4 * user.log_share_of_estimate,
+        ),
+    )
+
+
+@kernel
+def _guides_key(state: State, world: World, job: Record) -> float:
+    return lowest_key(FITTED, world.guide, state.pool, job.submit, job.estimate, job.size, job.size)
+
+
+@kernel
+def _is_among(move: int, moves: np.ndarray) -> bool:
+    for other in moves:  # noqa: SIM110  (a kernel cannot make a generator)
+        if other == move:
+            return True
+    return False
 
 
 @kernel

@@ -1,150 +1,246 @@
 """A cluster's queue as a problem: its workload, simulator and rules put together."""
 
+import copy
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from allot.data.seen import DataFile
 from allot.data.settings import JobLogSettings
-from allot.data.split import Split, Windowing
-from allot.envs.interface import Mix, Spec
-from allot.envs.simulated import ANY_LEVEL, SimulatedStream
+from allot.envs.interface import Mix
+from allot.envs.simulated import ANY_LEVEL, SimulatedEpisodes, SimulatedStream
 from allot.envs.simulator import Simulator
 from allot.errors import UserError
-from allot.problems.cluster import features, rules, simulator
-from allot.problems.cluster.orders import FCFS, formula_text
-from allot.problems.cluster.settings import ClusterSettings
-from allot.problems.cluster.state import LOG_ROW, WINDOW_ROW, State, World, allocate
-from allot.problems.problem import Metric
-from allot.problems.protocols import Row
+from allot.problems.cluster import features, rules, simulator, splitting, state
+from allot.problems.cluster.formulas import in_plain_words
+from allot.problems.cluster.instances import MOST_LEFT_QUEUED
+from allot.problems.cluster.measures import METRICS
+from allot.problems.cluster.prices import prices_for
+from allot.problems.cluster.settings import ClusterSettings, Guide
+from allot.problems.cluster.state import DAY, HOUR, LOG_ROW, PRICES, WEEK, WINDOW_ROW, State, World, allocate
+from allot.problems.guards import guards_of, today_of
+from allot.problems.problem import Rule
+from allot.problems.protocols import Contender, Findings, Parts, Row
 from allot.problems.simulated import SimulatedProblem
-from allot.problems.source import Source, from_log, generated
+from allot.problems.source import generated
 
 if TYPE_CHECKING:
     from allot.problems.cluster.replay import Replay
 
-GENERATED_CAPACITY, GENERATED_RUN = 64, 3600.0
+GENERATED_CAPACITY, GENERATED_RUN, GENERATED_TUNING = 64, 3600.0, 64
 USUAL_SLOWDOWN = 100.0  # that one decision can cause; agents see rewards in this unit, or in mean run times
 MOST_JOBS_AT_ONCE = 2**20  # over all lanes, when scoring
 LEAST_WAITING = 0.001  # of a log's jobs; fewer are only quirks of its clock
-TEST_WINDOWS, TEST_SHARE = 12, 0.15  # whichever is more, unless `test_jobs` is set
-VALIDATION_SHARE = 0.25  # of the jobs before the test
-MOST_UNBROKEN_JOBS = 20_000  # a policy takes seconds for so many
+FEWEST_JOBS = 20  # in each part of a log
+MANY_RESERVATIONS = 500  # Slurm's default bf_max_job_test
+UNFITTED_GUIDE = Guide(hours=1, wide_factor=1, width_weight=0, share_weight=0, due_hours=DAY / HOUR)
 
 
 class Cluster(SimulatedProblem):
     Settings = ClusterSettings
-    metrics = simulator.METRICS
+    metrics = tuple(metric.name for metric in METRICS)
     simulator = Simulator(
         simulator.reset, features.observe, simulator.step, simulator.report, rules.rule, simulator.potential
     )
     rules = rules.RULES
+    today = "fcfs"
     can_randomise = shortlists = True
     plan_columns = ("job_id", "submit", "start", "wait", "size")
+    settings: ClusterSettings
 
     def __init__(self, settings: ClusterSettings) -> None:
         self.lanes = min(self.lanes, MOST_JOBS_AT_ONCE // settings.episode_jobs)
-        self.metric = Metric(settings.objective, higher_is_better=False)
-        self.reported = tuple(
-            Metric(name, is_share=True) if name == "utilisation" else Metric(name, higher_is_better=False)
-            for name in self.metrics
-            if name != settings.objective
-        )
+        self.metric = next(metric for metric in METRICS if metric.name == settings.objective)
+        self.reported = tuple(metric for metric in METRICS if metric != self.metric)
         self.log: Replay | None = None
         if settings.data is None:
             source = generated(settings, tuple(settings.levels), settings.level or "medium")
-            capacity, origin, mean_run = settings.capacity or GENERATED_CAPACITY, 0.0, GENERATED_RUN
+            source = replace(source, tuning=source.tuning[:GENERATED_TUNING])
+            capacities, origin, mean_run = [settings.capacity or GENERATED_CAPACITY], 0.0, GENERATED_RUN
             tables = np.zeros(0, LOG_ROW), np.zeros(0, WINDOW_ROW)
             for_logs = [*JobLogSettings.model_fields, "unit", "test_jobs"]
             self.idle_settings = dict.fromkeys(for_logs, "a log, given as env.data=FILE")
+            self.notes = (f"Each instance has {settings.episode_jobs:,} jobs, on a pool of {capacities[0]:,} units.",)
         else:
             from allot.problems.cluster.replay import read_log  # only logs pay for importing pandas
 
             file = DataFile.at(settings.data)
             self.log = log = read_log(file.path, settings)
-            source = _windows_of(log, file, settings)
-            capacity, origin, mean_run = log.capacity, log.origin, float(log.jobs.run.mean())
-            tables = log.rows, _window_rows(source)
+            source = splitting.source_of(log, file, settings)
+            capacities, origin, mean_run = list(log.capacities.values()), log.origin, float(log.jobs.run.mean())
+            tables = log.rows, splitting.window_rows(source)
             self.notes = tuple(log.notes)
-        self.notes += (
-            f"Waits are in seconds. Of the pool of {capacity:,}, a single job takes 1, a small one up to an eighth, "
-            "a medium one up to half, and a large one more.",
-            f"Training and scoring use windows of up to {settings.episode_jobs:,} jobs, each on an empty pool.",
-        )
+        if settings.slurm_conf is not None:
+            self.rules, self.today = (rules.as_configured(settings.slurm_conf), *self.rules), "slurm_conf"
+            self.notes += settings.slurm_conf.notes
 
         by_slowdown = settings.objective == "bounded_slowdown"
-        queueing = settings.backfill, settings.max_wait or math.inf, by_slowdown
-        loads = np.array(list(settings.levels.values()))
-        self.world = World(capacity, *queueing, False, settings.episode_jobs, origin, loads, *tables)
+        self.world = World(
+            capacities=np.array(capacities),
+            reservations=settings.reservations if settings.backfill else 0,
+            max_wait=settings.max_wait or math.inf,
+            usage_half_life=settings.slurm_conf.half_life_hours * HOUR if settings.slurm_conf else WEEK,
+            by_slowdown=by_slowdown,
+            in_training=False,
+            prices=np.zeros(1, PRICES),
+            guide=np.zeros(len(rules.FITTED_FORMULA.parameter_names) if settings.guided else 0),
+            episode_jobs=settings.episode_jobs,
+            origin=origin,
+            loads=np.array(list(settings.levels.values())),
+            log=tables[0],
+            windows=tables[1],
+        )
+        self._follow(settings.guide or UNFITTED_GUIDE)
         self.reward_unit = (USUAL_SLOWDOWN if by_slowdown else 10 * mean_run) / settings.episode_jobs
-        spec = Spec.named(features.CONTEXT, features.slots_for(capacity), features.FEATURES)
+        spec = features.spec_for(self.world.capacities.max(), settings.guided)
         super().__init__(settings, spec, self.world, self._allocate, source=source)
+        self.simulation = replace(self.simulation, state_version=state.VERSION)
+        if self._todays_rule.bounds or len(self._todays_rule.grid) > 1:
+            fixed = ", ".join(rule.name for rule in self.rules if not rule.parameter_names)
+            raise UserError(
+                f"env.today={settings.today} has yet to be tuned. Name one of {fixed}, or give env.slurm_conf."
+            )
+
+    @property
+    def _todays_rule(self) -> Rule:
+        return next(rule for rule in self.rules if rule.name == today_of(self))
+
+    def _follow(self, guide: Guide) -> None:
+        *formula, due_hours = guide.model_dump().values()
+        self.world.guide[:] = formula[: len(self.world.guide)]
+        self.world.prices["due_after"] = due_hours * HOUR
+
+    def _played_as_today(self, tickets: np.ndarray) -> SimulatedEpisodes:
+        played = self.episodes(tickets)
+        played.follow_rule(self._todays_rule.kind, self._todays_rule.grid[0])
+        return played
+
+    @cached_property
+    def _windows(self) -> np.ndarray:
+        """With the jobs left over from before each. That takes a replay of the whole log, which a plan can spare."""
+        jobs = self._played_as_today(self.source.planned).state_of(0).jobs
+        self.world.log["start_today"][jobs["row"]] = jobs["start"]
+        splitting.note_left_over(self.world.windows, self.world.log)
+        return self.world.windows
 
     def _allocate(self, tickets: np.ndarray) -> State:
         from_file = tickets["key"][tickets["level"] == len(self.world.loads)]
-        any_generated = len(from_file) < len(tickets) or ANY_LEVEL in tickets["level"]
-        jobs = self.world.windows["jobs"][from_file].max(initial=self.settings.episode_jobs if any_generated else 1)
-        return allocate(len(tickets), jobs, self.world.capacity)
+        jobs = self.settings.episode_jobs if len(from_file) < len(tickets) else 1
+        if self.log is None:
+            return allocate(len(tickets), jobs, self.world)
+        in_training = self.source.training_keys[-1] or self.source.unseen.tickets["key"]
+        keys = in_training if ANY_LEVEL in tickets["level"] else from_file
+        windows = (self._windows if self.world.windows["first_job"][keys].any() else self.world.windows)[keys]
+        most_in_training = MOST_LEFT_QUEUED + self.world.capacities.sum()
+        left_over = np.where(
+            windows["for_training"], windows["left_over"].clip(max=most_in_training), windows["left_over"]
+        )
+        users = self.world.log["user"].max() + 1
+        return allocate(len(tickets), (windows["jobs"] + left_over).max(initial=jobs), self.world, users)
 
     def training_envs(self, size: int, seed: int, mix: Mix) -> SimulatedStream:
-        return SimulatedStream(replace(self.simulation, world=self.world._replace(shaped=True)), size, seed, mix)
+        return SimulatedStream(replace(self.simulation, world=self.world._replace(in_training=True)), size, seed, mix)
+
+    def prepare_training(self, parameters: Mapping[str, Mapping[str, float]]) -> str | None:
+        """Put the guards into the reward, and the fitted formula's choice before the policy."""
+        played = self._played_as_today(self.source.tuning)
+        self.world.prices[0] = prices_for(played, self.metric, guards_of(self))
+        if not self.settings.guided:
+            return None
+        due_hours = float(self.world.prices["due_after"][0]) / HOUR
+        guide = self.settings.guide or Guide(**parameters[rules.FITTED_FORMULA.name], due_hours=due_hours)
+        self.settings = self.settings.model_copy(update={"guide": guide})  # so that the policy is saved with it
+        self._follow(guide)
+        return rules.FITTED_FORMULA.name
 
     def check_for_training(self) -> None:
-        source = self.source
-        if self.log is None or source.file is None:
+        source, log = self.source, self.log
+        if log is None or source.file is None or source.windows is None:
             return
-        replay = self.episodes(source.planned)
-        replay.follow_rule(FCFS, ())
-        jobs = replay.state_of(0).jobs
-        if (waiting := int((jobs["start"] > jobs["submit"]).sum())) < LEAST_WAITING * len(jobs):
-            but = f" (but for {waiting:,} of {len(jobs):,})" if waiting else ""
+        self._windows  # noqa: B018  (it replays the log)
+        if (waiting := int((log.rows["start_today"] > log.rows["submit"]).sum())) < LEAST_WAITING * len(log.rows):
+            but = f" (but for {waiting:,} of {len(log.rows):,})" if waiting else ""
             raise UserError(
-                f"With {self.log.capacity:,} {self.log.unit}, no job of {source.file.path} ever waits{but}, so there "
-                "is no queue order to learn. To study a busier cluster, lower env.capacity."
+                f"With {log.pool}, no job of {source.file.path} ever waits{but}, so there is no queue order to choose. "
+                "To study a busier cluster, lower env.capacity."
             )
-        if not source.seen_before and min(map(len, (source.tuning, source.validation, source.test.tickets))) < 2:
+        if min(sizes := list(map(len, source.windows.split))) < FEWEST_JOBS:
             raise UserError(
-                f"{source.file.path} has {len(jobs):,} usable jobs: too few to train, validate and test on windows of "
-                f"env.episode_jobs={self.settings.episode_jobs}. It takes about seven windows. Lower that setting, "
-                "or train on the generated workload and give the log to `allot evaluate`."
+                f"{source.file.path} leaves {sizes[0]:,} jobs for training, {sizes[1]:,} for validation and "
+                f"{sizes[2]:,} for the test, and each needs {FEWEST_JOBS}. Give a longer log, or change env.test_jobs."
             )
 
+    def parts(self, played: SimulatedEpisodes) -> Parts:
+        from allot.problems.cluster import audit
+
+        assert self.log is not None
+        return audit.weeks(self.log, _scored(played), self.world.by_slowdown, self.settings.test_instances)
+
+    def audit(self, today: Contender, chosen: Contender) -> Findings:
+        from allot.problems.cluster import audit
+
+        assert self.log is not None
+        capacities, guards = self.world.capacities, guards_of(self)
+        shown = [self.metric, *(guard.metric for guard in guards if guard.metric != self.metric)]
+        todays, findings = _scored(today.replay(self)), Findings()
+        if happened := audit.as_it_happened(self.log, todays, capacities):
+            rows = {audit.AS_IT_HAPPENED: happened, today.name: audit.measured(todays, capacities)}
+            findings = Findings(
+                caveat=audit.caveat(happened, rows[today.name], today.name),
+                tables=(audit.side_by_side("The same jobs with their logged starts, and replayed.", rows, shown),),
+                figures={"as_it_happened": happened},
+            )
+        if chosen.name == today.name:
+            return findings
+        payers, tables, figures = audit.who_pays(
+            self.log, todays, _scored(chosen.replay(self)), (today.name, chosen.name)
+        )
+        findings = findings._replace(
+            payers=payers, tables=(*findings.tables, *tables), figures={**findings.figures, "who_pays": figures}
+        )
+        if self.world.reservations != 1:
+            return findings
+        variant = self._with_reservations(MANY_RESERVATIONS)
+        rows = {each.name: audit.measured(_scored(each.replay(variant)), capacities) for each in (today, chosen)}
+        caption = f"With reservations for up to {MANY_RESERVATIONS} waiting jobs, and not only for the first."
+        return findings._replace(
+            robustness=audit.under_many_reservations(self.metric, guards, rows[chosen.name], rows[today.name]),
+            tables=(*findings.tables, audit.side_by_side(caption, rows, shown)),
+            figures={**findings.figures, "many_reservations": rows},
+        )
+
+    def _with_reservations(self, reservations: int) -> Self:
+        variant = copy.copy(self)
+        variant.world = self.world._replace(reservations=reservations)
+        variant.simulation = replace(self.simulation, world=variant.world, allocate=variant._allocate)
+        return variant
+
     def formula(self, rule: str, parameters: Mapping[str, float]) -> str | None:
-        return formula_text(**parameters) if parameters else None
+        return in_plain_words(parameters)
 
     def instance_names(self, tickets: np.ndarray) -> list[str]:
         if self.log is None:
             return super().instance_names(tickets)
         ids, rows = self.log.jobs.ids, self.world.windows[tickets["key"]].tolist()
-        return [f"jobs {ids.iloc[first]} to {ids.iloc[first + count - 1]}" for first, count in rows]
+        return [f"jobs {ids.iloc[first]} to {ids.iloc[first + count - 1]}" for first, count, *_ in rows]
 
     def draw(self, figure: Any, state: State) -> None:
         from allot.problems.cluster.picture import draw  # Matplotlib is slow to import
 
-        draw(figure, state)
+        draw(figure, state, self.world.capacities)
 
     def named_plan(self, state: State, key: int) -> Iterator[Row]:
         assert self.log is not None
-        return self.log.plan(state.jobs["start"])
+        return self.log.plan(state.jobs)
 
 
-def _windows_of(log: Replay, file: DataFile, settings: ClusterSettings) -> Source:
-    jobs, length = len(log.rows), settings.episode_jobs
-    test_jobs = settings.test_jobs or min(max(TEST_WINDOWS * length, int(TEST_SHARE * jobs)), jobs // 3)
-    if test_jobs > jobs:
-        raise UserError(f"env.test_jobs={test_jobs} is more than the log's {jobs:,} usable jobs.")
-    test_start = jobs - test_jobs
-    split = Split.at(int(test_start * (1 - VALIDATION_SHARE)), test_start, jobs)
-    windowing = Windowing("job", length, shortest=length, sliding_validation=True, longest_unbroken=MOST_UNBROKEN_JOBS)
-    return from_log(settings, tuple(settings.levels), file, log.jobs.identity(), split, windowing)
-
-
-def _window_rows(source: Source) -> np.ndarray:
-    assert source.windows is not None
-    starts, stops = source.windows.starts, source.windows.stops
-    rows = np.zeros(len(starts), WINDOW_ROW)
-    rows["first_job"], rows["jobs"] = starts, stops - starts
-    return rows
+def _scored(played: SimulatedEpisodes) -> np.ndarray:
+    """The jobs of the first lane that count, in the order of the log."""
+    state = played.state_of(0)
+    jobs = state.jobs[: state.pool.jobs]
+    jobs = jobs[jobs["scored"]]
+    return jobs[jobs["row"].argsort()]

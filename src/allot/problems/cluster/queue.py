@@ -1,7 +1,8 @@
 """The waiting jobs, in a tree that finds the first in any order without reading them all.
 
 Every job of the episode has a leaf, and leaves lie by size and then by estimate. Node n has the children 2n and 2n + 1,
-and sums up the queued jobs below it. So it bounds their keys and says whether any could start.
+and sums up the queued jobs below it. So it bounds their keys and says whether any could start. The jobs are also linked
+from the oldest to the youngest, for an order that the tree cannot bound.
 """
 
 import math
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from allot.envs.kernels import Record, kernel
-from allot.problems.cluster.orders import key
+from allot.problems.cluster.orders import FCFS, lowest_key
+from allot.problems.cluster.reservations import may_start
 from allot.problems.cluster.state import NOBODY, State, size_class
 
 ROOT = 1
@@ -36,16 +38,43 @@ def lay_out(state: State) -> None:
 
 @kernel
 def add(state: State, index: int) -> None:
-    job = state.jobs[index]
-    leaf = state.tree[job.leaf]
-    leaf.shortest, leaf.oldest, leaf.smallest, leaf.largest = job.estimate, index, job.size, job.size
-    _sum_up(state.tree, job.leaf)
+    pool, job = state.pool, state.jobs[index]
+    job.older, job.younger = pool.last_queued, NOBODY
+    if pool.last_queued == NOBODY:
+        pool.first_queued = index
+    else:
+        state.jobs[pool.last_queued].younger = index
+    pool.last_queued = index
+    _fill_leaf(state, index)
 
 
 @kernel
 def remove(state: State, index: int) -> None:
-    _empty(state.tree[state.jobs[index].leaf])
-    _sum_up(state.tree, state.jobs[index].leaf)
+    pool, job = state.pool, state.jobs[index]
+    if job.older == NOBODY:
+        pool.first_queued = job.younger
+    else:
+        state.jobs[job.older].younger = job.younger
+    if job.younger == NOBODY:
+        pool.last_queued = job.older
+    else:
+        state.jobs[job.younger].older = job.older
+    _clear_leaf(state, index)
+
+
+@kernel
+def set_aside(state: State, index: int) -> None:
+    """A job with a reservation is not found again until `put_back`."""
+    state.set_aside[state.pool.set_aside] = index
+    state.pool.set_aside += 1
+    _clear_leaf(state, index)
+
+
+@kernel
+def put_back(state: State) -> None:
+    for index in state.set_aside[: state.pool.set_aside]:
+        _fill_leaf(state, index)
+    state.pool.set_aside = 0
 
 
 @kernel
@@ -54,11 +83,21 @@ def holds(state: State, index: int) -> bool:
 
 
 @kernel
-def may_go(pool: Record, size: int, estimate: float) -> bool:
-    """Any job may be next until one has the reservation. After that, only one that starts now and does not delay it."""
-    if pool.reserved == NOBODY:
-        return True
-    return size <= pool.free and (size <= pool.spare or pool.now + estimate <= pool.reserved_at)
+def may_go(state: State, size: int, estimate: float) -> bool:
+    """Any job may be next while there is a reservation to give. After that, only one that may start now."""
+    return state.pool.reservations_left > 0 or may_start(state, size, estimate)
+
+
+@kernel
+def any_may_start(state: State) -> bool:
+    """It spares handing out reservations that could keep no job from starting."""
+    pool = state.pool
+    if state.tree[ROOT].smallest > pool.free or not pool.profile_steps:
+        return state.tree[ROOT].smallest <= pool.free
+    left, pool.reservations_left = pool.reservations_left, 0
+    found = first(state, FCFS, state.scratch)
+    pool.reservations_left = left
+    return found != NOBODY
 
 
 @kernel
@@ -91,13 +130,25 @@ def _bound(
 ) -> tuple[float, Any]:
     """No job below the node comes before this key and number. At a leaf they are the job's own."""
     node, pool = state.tree[index], state.pool
-    if node.largest < least_size or node.smallest > most_size or not may_go(pool, node.smallest, node.shortest):
+    if node.largest < least_size or node.smallest > most_size or not may_go(state, node.smallest, node.shortest):
         return math.inf, NONE
     submit = state.jobs[node.oldest].submit
-    lowest = key(order, parameters, pool.now, submit, node.shortest, node.smallest)
-    if node.largest != node.smallest:
-        lowest = min(lowest, key(order, parameters, pool.now, submit, node.shortest, node.largest))
+    lowest = lowest_key(order, parameters, pool, submit, node.shortest, node.smallest, node.largest)
     return lowest, np.int64(node.oldest)
+
+
+@kernel
+def _fill_leaf(state: State, index: int) -> None:
+    job = state.jobs[index]
+    leaf = state.tree[job.leaf]
+    leaf.shortest, leaf.oldest, leaf.smallest, leaf.largest = job.estimate, index, job.size, job.size
+    _sum_up(state.tree, job.leaf)
+
+
+@kernel
+def _clear_leaf(state: State, index: int) -> None:
+    _empty(state.tree[state.jobs[index].leaf])
+    _sum_up(state.tree, state.jobs[index].leaf)
 
 
 @kernel

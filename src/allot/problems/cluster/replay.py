@@ -1,4 +1,4 @@
-"""The jobs of a cluster's log as a queue that can be replayed on one pool."""
+"""The jobs of a cluster's log as a queue that can be replayed on one pool, or on one for each partition."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from allot.data.clock import plain_numbers
 from allot.data.job_logs import read_jobs
@@ -19,6 +20,8 @@ from allot.problems.cluster.settings import ClusterSettings
 from allot.problems.cluster.state import LOG_ROW
 from allot.problems.protocols import Row
 
+MOST_USERS = 2_048
+FEWEST_USERS, JOBS_A_GROUP = 8, 32  # with fewer users, runs of jobs are moved in their place when a log is varied
 UNIT_NOUNS = {"gpus": "GPU", "processors": "processor"}
 _SIZE_ROLES = {"gpus": GPUS._replace(setting="size"), "processors": PROCESSORS._replace(setting="size"), "size": SIZE}
 _GPU_PARTITION = "(?i:.*(?:gpu|dgx|[ahpv]100|h200).*)"
@@ -27,8 +30,8 @@ _GPU_PARTITION = "(?i:.*(?:gpu|dgx|[ahpv]100|h200).*)"
 class Replay(NamedTuple):
     jobs: Jobs  # those that are usable, in order of arrival
     rows: np.ndarray  # LOG_ROW: the same jobs, in seconds from the first
-    capacity: int
-    unit: str  # "GPUs" or "processors"
+    capacities: dict[str, int]  # by partition; one pool has the name ""
+    pool: str  # in words, such as "64 GPUs"
     notes: list[str]
 
     @property
@@ -36,9 +39,9 @@ class Replay(NamedTuple):
         """What the clock on the wall showed at the first arrival, which sets the hour of the day."""
         return float(self.jobs.clock.wall(self.jobs.submit[:1])[0])
 
-    def plan(self, start: np.ndarray) -> Iterator[Row]:
+    def plan(self, played: np.ndarray) -> Iterator[Row]:
         """Each job's id, submit, start, wait and size. Times are on the log's own clock, and waits in seconds."""
-        submit, first = self.rows["submit"], self.jobs.submit[0]
+        submit, first, start = self.rows["submit"], self.jobs.submit[0], played["start"][played["row"].argsort()]
         times = (self.jobs.clock.write(first + seconds) for seconds in (submit, start))
         waits, sizes = plain_numbers(start - submit), self.rows["size"].tolist()
         return zip(self.jobs.ids.tolist(), *times, waits, sizes, strict=True)
@@ -46,40 +49,89 @@ class Replay(NamedTuple):
 
 def read_log(path: Path, settings: ClusterSettings) -> Replay:
     jobs = _with_sizes(path, settings)
-    unit = _unit(jobs, settings)
-    noun, size = UNIT_NOUNS[unit], np.ceil(jobs.sizes[unit])
-    reasons = {f"no {noun}s": ~(size > 0)}
     # The pool that a stored policy was trained on counts if neither the settings nor the log give one.
-    capacity = int(settings.capacity or jobs.stated_processors or settings.inherited.figures.get("capacity") or 0)
+    capacity = settings.capacity or jobs.stated_processors or settings.inherited.figures.get("capacity") or 0
+    pools = _partitions(jobs, capacity, settings) if isinstance(capacity, dict) else _one_pool(jobs, capacity, settings)
+    noun, size = pools.noun, np.ceil(pools.sizes)
+    reasons = {"no env.capacity for its partition": pools.of_job < 0, f"no {noun}s": ~(size > 0)}
     if capacity:
-        reasons[f"larger than the pool (env.capacity={capacity})"] = size > capacity
+        too_large = size > np.array(list(pools.capacities.values()))[pools.of_job]
+        reasons[f"larger than the pool (env.capacity{'' if isinstance(capacity, dict) else f'={capacity}'})"] = (
+            too_large
+        )
     order, account = select(jobs, reasons, size, noun)
     contents, jobs, size = _contents(jobs), jobs.take(order), size[order]
-    pools = mixed_pools(jobs, settings.where or {})
+    mixed = mixed_pools(jobs, [*(settings.where or ()), *(["partition"] if isinstance(capacity, dict) else [])])
     if not capacity:
-        raise UserError(" ".join([_ask_for_capacity(jobs, size, noun), *pools]))
+        raise UserError(" ".join([_ask_for_capacity(jobs, size, noun), *mixed, *_offer_partitions(jobs)]))
 
     rows = np.zeros(len(order), LOG_ROW)
     rows["submit"] = np.round(jobs.submit - jobs.submit[0], 6)  # dates as floats are good to a microsecond
     rows["run"] = jobs.run
     rows["estimate"] = np.fmax(jobs.limit, jobs.run)
-    rows["size"] = size
+    rows["size"], rows["partition"], rows["user"] = size, pools.of_job[order], _user_numbers(jobs)
+    rows["group"] = rows["user"] if rows["user"].max() >= FEWEST_USERS else np.arange(len(rows)) // JOBS_A_GROUP
     by_header = ", as the log's header says" if jobs.stated_processors and not settings.capacity else ""
     adjusted = {
         "The run time is over the limit for {}, so the estimate is raised to it.": (jobs.limit > 0)
         & (jobs.run > jobs.limit),
-        f"Sizes are rounded up to whole {noun}s for {{}}.": size > jobs.sizes[unit],
+        f"Sizes are rounded up to whole {noun}s for {{}}.": size > pools.sizes[order],
     }
     notes = [
         *_missing_limits(jobs.limit),
         contents,
-        f"The pool is {counted(capacity, noun)}{by_header} (env.capacity, env.unit).",
-        *pools,
+        f"The pool is {pools.in_words}{by_header} (env.capacity, env.unit).",
+        *mixed,
+        *([] if isinstance(capacity, dict) else _offer_partitions(jobs)),
         *account,
         *jobs.notes,
         *(note.format(counted(int(which.sum()), "job")) for note, which in adjusted.items() if which.any()),
     ]
-    return Replay(jobs, rows, capacity, f"{noun}s", notes)
+    return Replay(jobs, rows, pools.capacities, pools.in_words, notes)
+
+
+class Pools(NamedTuple):
+    capacities: dict[str, int]
+    of_job: np.ndarray  # the index of each job's pool, or -1
+    sizes: np.ndarray  # of each job, in the units of its pool
+    noun: str  # for one unit
+    in_words: str
+
+
+def _one_pool(jobs: Jobs, capacity: int, settings: ClusterSettings) -> Pools:
+    noun = UNIT_NOUNS[unit := _unit(jobs, settings)]
+    return Pools({"": capacity}, np.zeros(len(jobs.lines), int), jobs.sizes[unit], noun, counted(capacity, noun))
+
+
+def _partitions(jobs: Jobs, capacities: dict[str, int], settings: ClusterSettings) -> Pools:
+    """Each may have its own unit."""
+    if "partition" not in jobs.labels:
+        raise UserError(f"env.capacity names partitions, but {jobs.path} has no such column. Give one number.")
+    labels, of_job, sizes = jobs.labels["partition"], np.full(len(jobs.lines), -1), np.zeros(len(jobs.lines))
+    nouns = {}
+    for index, name in enumerate(capacities):
+        if not len(rows := np.flatnonzero(labels == name)):
+            known = ", ".join(map(shortened, labels.value_counts().index[:20]))
+            raise UserError(f"env.capacity.{name}: {jobs.path} has no such partition. It has: {known}.")
+        unit = _unit(jobs.take(rows), settings)
+        of_job[rows], sizes[rows], nouns[name] = index, jobs.sizes[unit][rows], UNIT_NOUNS[unit]
+    words = " and ".join(f"{counted(capacities[name], noun)} in {name}" for name, noun in nouns.items())
+    kinds = set(nouns.values())
+    return Pools(capacities, of_job, sizes, kinds.pop() if len(kinds) == 1 else "unit", words)
+
+
+def _offer_partitions(jobs: Jobs) -> list[str]:
+    names = [name for name in jobs.labels["partition"].unique() if name] if "partition" in jobs.labels else []
+    keys = " ".join(f"env.capacity.{shortened(name)}=N" for name in names[:2])
+    return [f"To replay each partition on its own pool, give each a size, as in {keys}."] if len(names) > 1 else []
+
+
+def _user_numbers(jobs: Jobs) -> np.ndarray:
+    """The rarest users of a very large site count as one."""
+    if "user" not in jobs.labels:
+        return np.zeros(len(jobs.lines), int)
+    numbers = pd.factorize(jobs.labels["user"])[0]
+    return (-np.bincount(numbers)).argsort(kind="stable").argsort()[numbers].clip(max=MOST_USERS - 1)
 
 
 def _with_sizes(path: Path, settings: ClusterSettings) -> Jobs:

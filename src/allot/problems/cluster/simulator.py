@@ -1,8 +1,9 @@
-"""The replay of a queue on a pool of identical units, with EASY backfilling.
+"""The replay of a queue on a pool of identical units, with backfilling.
 
-Action: name the next job, or hold the free units. A job that fits starts; one that does not gets the reservation.
-Reward: minus the slowdown, or the wait, that the queue gathers, for each job of the episode.
-End: every job has started.
+Action: name the next job, or hold the free units. A job that may start does; another gets a reservation.
+Reward: minus the slowdown, or the wait, that the queue gathers, for each job of the episode. In training, waiting also
+has prices that stand for the guards.
+End: every job has started, so an episode pays for all that it has put off.
 
 Time moves from moment to moment (jobs end or arrive), and passes those at which no job could start.
 """
@@ -11,14 +12,12 @@ import math
 
 import numpy as np
 
-from allot.envs.kernels import Record, Rng, kernel, write
-from allot.problems.cluster import queue
+from allot.envs.kernels import Record, Rng, kernel
+from allot.problems.cluster import queue, reservations, users
 from allot.problems.cluster.instances import generate, load
+from allot.problems.cluster.measures import measure, slowdown
 from allot.problems.cluster.orders import FCFS
-from allot.problems.cluster.state import HOLD, NOBODY, SHORT_RUN, State, World, size_class, weight
-
-SIZE_GROUPS = ("wait_single", "wait_small", "wait_medium", "wait_large")
-METRICS = ("bounded_slowdown", "mean_wait", "p95_wait", "longest_wait", "utilisation", *SIZE_GROUPS)
+from allot.problems.cluster.state import HOLD, NOBODY, WIDE_SHARE, State, World, size_class, weight
 
 
 @kernel
@@ -27,45 +26,45 @@ def reset(state: State, world: World, ticket: Record, rng: Rng) -> None:
         generate(state, world, world.loads[ticket.level], ticket.randomised, rng)
     else:
         load(state, world, world.windows[ticket.key], ticket.randomised, rng)
-    pool = state.pool
-    pool.free, pool.arrived, pool.queued, pool.running = world.capacity, 0, 0, 0
-    pool.now = pool.last_arrival = state.jobs[0].submit
-    pool.cost_rate = pool.committed = pool.recent_gap = pool.usual_gap = 0.0
-    pool.recent_weight = pool.usual_log_estimate = pool.usual_area = 0.0
-    for sizes in state.classes:
-        sizes.queued, sizes.weight, sizes.area, sizes.demand = 0, 0.0, 0.0, 0.0
-    for job in state.jobs[: pool.jobs]:
-        job.start = math.inf
+    state.pool.arrived = state.pool.set_aside = 0
     queue.lay_out(state)
-    _next_moment(state, world, math.inf)
+    _open_partition(state, world)
+    _go_on(state, world, NOBODY, False)
 
 
 @kernel
 def step(state: State, world: World, move: int, rng: Rng) -> tuple[float, bool]:
-    """Make the move, then go on to the next choice. Overdue jobs go first and leave none."""
-    pool = state.pool
-    cost, index = 0.0, move - 1
+    index = move - 1
     if move == HOLD or not _may_be_next(state, index):
-        index = NOBODY if can_hold(state) else state.tree[queue.ROOT].oldest
+        index = NOBODY if can_hold(state) else state.pool.first_queued
+    cost, is_over = _go_on(state, world, index, move == HOLD)
+    return -cost / state.pool.jobs, is_over
+
+
+@kernel
+def _go_on(state: State, world: World, index: int, holding: bool) -> tuple[float, bool]:
+    """Serve that job, or wait if it is NOBODY, and go on to the next choice. Overdue jobs go first and leave none."""
+    pool, cost = state.pool, 0.0
     while True:
         if index == NOBODY:
-            due = state.jobs[state.tree[queue.ROOT].oldest].submit + world.max_wait if pool.queued else math.inf
-            cost += _next_moment(state, world, due if move == HOLD and due > pool.now else math.inf)
-        elif state.jobs[index].size <= pool.free:
+            due = state.jobs[pool.first_queued].submit + world.max_wait if pool.queued else math.inf
+            cost += _next_moment(state, world, due if holding and due > pool.now else math.inf)
+        elif reservations.may_start(state, state.jobs[index].size, state.jobs[index].estimate):
             cost += _start(state, world, index)
-        elif world.backfill:
-            pool.reserved = index
-            pool.reserved_at, pool.spare = earliest_start(state.estimated_ends, pool, state.jobs[index].size)
+        elif world.reservations:
+            reservations.reserve(state, world, index)
+            if world.reservations > 1:
+                queue.set_aside(state, index)
         else:
             index = NOBODY
             continue
-        if pool.arrived == pool.jobs and not pool.queued:
-            return -cost / pool.jobs, True
-        index = NOBODY
-        if state.tree[queue.ROOT].smallest <= pool.free:
-            index = queue.first(state, FCFS, state.scratch)
-            if index != NOBODY and pool.now < state.jobs[index].submit + world.max_wait:
-                return -cost / pool.jobs, False
+        if pool.arrived == pool.partition_end and not pool.queued:
+            if pool.arrived == pool.jobs:
+                return cost, True
+            _open_partition(state, world)
+        index = queue.first(state, FCFS, state.scratch) if queue.any_may_start(state) else NOBODY
+        if index != NOBODY and pool.now < state.jobs[index].submit + world.max_wait:
+            return cost, False
 
 
 @kernel
@@ -75,83 +74,51 @@ def can_hold(state: State) -> bool:
 
 
 @kernel
-def earliest_start(releases: np.ndarray, pool: Record, size: int) -> tuple[float, int]:
-    """When the running jobs will have freed `size` units, and how many more are free then."""
-    time, free = pool.now, pool.free
-    for place in range(pool.running - 1, -1, -1):
-        release = releases[place]
-        if free >= size and release.time > time:
-            break
-        time, free = release.time, free + release.size
-    return time, free - size
-
-
-@kernel
 def potential(state: State, world: World) -> float:
     """Minus the cost that the running jobs have made certain, to queued jobs and to those still to arrive.
 
     A long job that fills the pool is then blamed when it starts, and not hours of decisions later.
     """
     pool = state.pool
-    if not world.shaped or not pool.running:
+    if not world.in_training or not pool.running:
         return 0.0
     cost = 0.0
-    for job in state.jobs[min(state.tree[queue.ROOT].oldest, pool.arrived) : pool.jobs]:
+    for job in state.jobs[pool.first_queued if pool.queued else pool.arrived : pool.partition_end]:
         if job.submit >= state.ends[0].time:
             break
         if job.start == math.inf and job.size > pool.free:
-            delay = earliest_start(state.ends, pool, job.size)[0] - max(job.submit, pool.now)
-            cost += max(delay, 0.0) * weight(job.run, world)
+            delay = reservations.earliest_start(state.ends, pool, job.size)[0] - max(job.submit, pool.now)
+            cost += max(delay, 0.0) * _cost_rate(state, world, job)
     return -cost / pool.jobs
 
 
 @kernel
 def report(state: State, world: World, metrics: np.ndarray) -> float:
-    """The score is the mean of 1 / slowdown. A group of sizes with no job has no mean wait."""
-    count = state.pool.jobs
-    slowdown = score = area = last_end = 0.0
-    waits = state.scratch[:count]
-    for index in range(count):
-        job = state.jobs[index]
-        waits[index] = job.start - job.submit
-        slowdown, score = slowdown + _slowdown(job), score + 1.0 / _slowdown(job)
-        area, last_end = area + job.size * job.run, max(last_end, job.start + job.run)
-    queue.sort(waits)
-    eighth, half = max(world.capacity // 8, 1), max(world.capacity // 2, 1)
-    write(
-        metrics,
-        (
-            slowdown / count,
-            _mean_wait(state, 0, world.capacity),
-            waits[math.ceil(0.95 * count) - 1],
-            waits[count - 1],
-            area / world.capacity / (last_end - state.jobs[0].submit),
-            _mean_wait(state, 0, 1),
-            _mean_wait(state, 1, eighth),
-            _mean_wait(state, eighth, half),
-            _mean_wait(state, half, world.capacity),
-        ),
-    )
-    return score / count
+    return measure(state.jobs[: state.pool.jobs], world.capacities, state.scratch, metrics)
 
 
 @kernel
-def _slowdown(job: Record) -> float:
-    return max(1.0, (job.start - job.submit + job.run) / max(job.run, SHORT_RUN))
-
-
-@kernel
-def _mean_wait(state: State, size_above: int, size_up_to: int) -> float:
-    total, count = 0.0, 0
-    for job in state.jobs[: state.pool.jobs]:
-        if size_above < job.size <= size_up_to:
-            total, count = total + job.start - job.submit, count + 1
-    return total / count if count else math.nan
+def _open_partition(state: State, world: World) -> None:
+    """The clock goes back, for the partition of the next job."""
+    pool = state.pool
+    partition = state.jobs[pool.arrived].partition
+    pool.partition_end = pool.overdue_end = pool.arrived
+    while pool.partition_end < pool.jobs and state.jobs[pool.partition_end].partition == partition:
+        pool.partition_end += 1
+    pool.capacity = pool.free = world.capacities[partition]
+    pool.queued = pool.running = pool.overdue = 0
+    pool.first_queued = pool.last_queued = NOBODY
+    pool.now, pool.last_arrival = pool.opens, state.jobs[pool.arrived].submit
+    pool.cost_rate = pool.committed = pool.recent_gap = pool.usual_gap = 0.0
+    pool.recent_weight = pool.usual_log_estimate = pool.usual_area = 0.0
+    for sizes in state.classes:
+        sizes.queued, sizes.weight, sizes.area, sizes.demand = 0, 0.0, 0.0, 0.0
+    users.forget_all(state)
 
 
 @kernel
 def _may_be_next(state: State, index: int) -> bool:
-    return queue.holds(state, index) and queue.may_go(state.pool, state.jobs[index].size, state.jobs[index].estimate)
+    return queue.holds(state, index) and queue.may_go(state, state.jobs[index].size, state.jobs[index].estimate)
 
 
 @kernel
@@ -161,14 +128,22 @@ def _start(state: State, world: World, index: int) -> float:
     job.start = pool.now
     queue.remove(state, index)
     _count_in_queue(state, world, job, -1)
-    _insert(state.ends, pool.running, pool.now + job.run, index, job.size)
-    _insert(state.estimated_ends, pool.running, pool.now + job.estimate, index, job.size)
+    if index < pool.overdue_end:
+        pool.overdue -= 1
+    _occupy(state, world, index)
+    reservations.note_start(state, job)
+    return slowdown(job) - 1.0 - (job.start - job.submit) * weight(job.run, world) if world.by_slowdown else 0.0
+
+
+@kernel
+def _occupy(state: State, world: World, index: int) -> None:
+    pool, job = state.pool, state.jobs[index]
+    _insert(state.ends, pool.running, job.start + job.run, index, job.size)
+    _insert(state.estimated_ends, pool.running, job.start + job.estimate, index, job.size)
     pool.running += 1
     pool.free -= job.size
-    pool.committed += job.size * (pool.now + job.estimate)
-    if pool.reserved != NOBODY and pool.now + job.estimate > pool.reserved_at:
-        pool.spare -= job.size
-    return _slowdown(job) - 1.0 - (job.start - job.submit) * weight(job.run, world) if world.by_slowdown else 0.0
+    pool.committed += job.size * (job.start + job.estimate)
+    users.note_start(state, world, job)
 
 
 @kernel
@@ -176,10 +151,12 @@ def _next_moment(state: State, world: World, latest: float) -> float:
     """Wait for the next end or arrival, free the finished jobs and queue the new ones. Returns the wait's cost."""
     pool = state.pool
     moment = min(latest, state.ends[pool.running - 1].time) if pool.running else latest
-    if pool.arrived < pool.jobs:
-        moment = min(moment, state.jobs[pool.arrived].submit)
-    cost = pool.cost_rate * (moment - pool.now)
-    pool.now, pool.reserved, pool.reserved_at, pool.spare = moment, NOBODY, moment, 0
+    if pool.arrived < pool.partition_end:
+        moment = min(moment, max(state.jobs[pool.arrived].submit, pool.now))
+    cost = pool.cost_rate * (moment - pool.now) + (_overdue_cost(state, world, moment) if world.in_training else 0.0)
+    pool.now = moment
+    queue.put_back(state)
+    reservations.clear(state, world)
     while pool.running and state.ends[pool.running - 1].time <= moment:
         pool.running -= 1
         index = state.ends[pool.running].job
@@ -187,12 +164,39 @@ def _next_moment(state: State, world: World, latest: float) -> float:
         job = state.jobs[index]
         pool.free += job.size
         pool.committed -= job.size * (job.start + job.estimate)
-    while pool.arrived < pool.jobs and state.jobs[pool.arrived].submit <= moment:
-        queue.add(state, pool.arrived)
+        users.note_end(state, world, job)
+    while pool.arrived < pool.partition_end and state.jobs[pool.arrived].submit <= moment:
+        job = state.jobs[pool.arrived]
+        if job.start < math.inf:  # it is still running from before the replay
+            _occupy(state, world, pool.arrived)
+        else:
+            queue.add(state, pool.arrived)
+            _count_in_queue(state, world, job, 1)
         pool.arrived += 1
-        _count_in_queue(state, world, state.jobs[pool.arrived - 1], 1)
-        _remember_arrival(state, world, state.jobs[pool.arrived - 1])
+        _remember_arrival(state, world, job)
     return cost
+
+
+@kernel
+def _overdue_cost(state: State, world: World, moment: float) -> float:
+    """Up to that moment. Jobs come due in the order in which they arrived."""
+    pool, prices = state.pool, world.prices[0]
+    seconds = pool.overdue * (moment - pool.now)
+    while pool.overdue_end < pool.arrived and state.jobs[pool.overdue_end].submit + prices.due_after <= moment:
+        job = state.jobs[pool.overdue_end]
+        if job.start == math.inf:
+            seconds += moment - max(job.submit + prices.due_after, pool.now)
+            pool.overdue += 1
+        pool.overdue_end += 1
+    return prices.overdue * seconds
+
+
+@kernel
+def _cost_rate(state: State, world: World, job: Record) -> float:
+    if not world.in_training:
+        return weight(job.run, world)
+    prices, is_wide = world.prices[0], job.size > WIDE_SHARE * state.pool.capacity
+    return weight(job.run, world) + prices.any + (prices.wide if is_wide else 0.0)
 
 
 @kernel
@@ -200,7 +204,7 @@ def _count_in_queue(state: State, world: World, job: Record, change: int) -> Non
     """Sums go back to exactly zero with their last job, so that rounding errors do not build up."""
     pool, sizes = state.pool, state.classes[size_class(job.size)]
     pool.queued += change
-    pool.cost_rate = (pool.cost_rate + change * weight(job.run, world)) * (pool.queued > 0)
+    pool.cost_rate = (pool.cost_rate + change * _cost_rate(state, world, job)) * (pool.queued > 0)
     sizes.queued += change
     sizes.weight = (sizes.weight + change * weight(job.estimate, world)) * (sizes.queued > 0)
     sizes.area = (sizes.area + change * job.estimate * job.size) * (sizes.queued > 0)

@@ -9,18 +9,18 @@ from allot.envs.simulated import SimulatedEpisodes
 from allot.problems.inspection.layout import belief
 from allot.problems.inspection.maps import Maps
 from allot.problems.inspection.state import FAIL, PASS, PROBED, STOP, UNKNOWN, State
-from allot.problems.protocols import Decide
+from allot.problems.protocols import Choose
 
 COLUMNS = ("wafer", "action", "x", "y", "belief", "reason")
 
 
-def advise(envs: SimulatedEpisodes, act: Decide, maps: Maps, dies_wanted: int) -> Iterator[tuple[Any, ...]]:
+def advise(envs: SimulatedEpisodes, choose: Choose, maps: Maps, dies_wanted: int) -> Iterator[tuple[Any, ...]]:
     """For a batch of one lot. The policy first relives the known results, so that its belief and memory hold them."""
     state = envs.state_of(0)
     lot, wafer = state.lot, state.wafer
 
     def take(move: int | None = None) -> int:
-        own = envs.moves_of(act(envs.observation, envs.first))[0]
+        own = choose(envs)[0]
         envs.make_moves(np.array([own if move is None else move]))
         envs.look()
         return own
@@ -58,6 +58,6 @@ def _reason_to_stop(state: State, grid: np.ndarray, budget: int, is_over: bool) 
         return f"The budget of {budget:,} probes is spent: {np.isin(grid, (PASS, FAIL)).sum():,} dies have a result."
     tiles = state.tiles[: state.wafer.rows * state.wafer.columns].view(np.recarray)
     return (
-        "The policy expects more probes to cost more than they catch. The likeliest die fails with a chance of about "
+        "More probes are expected to cost more than they catch. The likeliest die fails with a chance of about "
         f"{belief(tiles)[tiles.left > 0].max():.0%}, and a probe pays from {state.lot.cost / state.lot.value:.0%}."
     )

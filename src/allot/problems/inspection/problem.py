@@ -20,7 +20,7 @@ from allot.problems.inspection.maps import Maps, read_npz
 from allot.problems.inspection.settings import InspectionSettings
 from allot.problems.inspection.state import LOT_ROW, PATTERNS, REGIONS, UNKNOWN, WAFER_ROW, State, World, allocate
 from allot.problems.problem import Metric
-from allot.problems.protocols import Decide, Plan, Row
+from allot.problems.protocols import Choose, Plan, Row
 from allot.problems.simulated import SimulatedProblem
 from allot.problems.source import Source, from_instances, generated
 
@@ -148,7 +148,7 @@ class Inspection(SimulatedProblem):
 
         draw(figure, state)
 
-    def advise(self, decide: Decide) -> Plan:
+    def advise(self, choose: Choose) -> Plan:
         from allot.problems.inspection.picture import draw_advice  # Matplotlib is slow to import
 
         assert self.maps is not None
@@ -164,7 +164,7 @@ class Inspection(SimulatedProblem):
         tickets["randomised"] = False
         rows: list[Row] = []
         for ticket in tickets[:, None]:
-            rows += advice.advise(SimulatedEpisodes(exact, ticket), decide, self.maps, self.settings.next_dies)
+            rows += advice.advise(SimulatedEpisodes(exact, ticket), choose, self.maps, self.settings.next_dies)
         return Plan(advice.COLUMNS, rows, partial(draw_advice, maps=self.maps, advice=rows))
 
 

@@ -36,6 +36,9 @@ class Scheduling(SimulatedProblem):
     rules = rules.RULES
     reported = (
         Metric("deadlines_met", is_share=True),
+        Metric(
+            "work_done", is_share=True, meaning="the run time of the jobs that met their deadlines, over that of all"
+        ),
         Metric("mean_wait", higher_is_better=False),
         Metric("cost", higher_is_better=False),
         Metric("utilisation", is_share=True),
@@ -66,6 +69,7 @@ class Scheduling(SimulatedProblem):
         is_log = source.windows is not None
         if is_log:
             self.metric = Metric("deadlines_met", is_share=True)
+            self.today, self.guards = "fifo", {"work_done": 0.01}  # or refusing long jobs would win
         else:
             self.idle_settings = dict.fromkeys(WorkloadSettings.model_fields, "a job log, given as env.data=FILE.csv")
         rewards = _rewards(settings.rewards, is_log)

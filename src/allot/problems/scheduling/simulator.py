@@ -26,7 +26,17 @@ from allot.problems.scheduling.state import (
     World,
 )
 
-METRICS = ("deadlines_met", "cost", "completed", "missed", "unfinished", "invalid_actions", "mean_wait", "utilisation")
+METRICS = (
+    "deadlines_met",
+    "cost",
+    "completed",
+    "missed",
+    "unfinished",
+    "invalid_actions",
+    "mean_wait",
+    "utilisation",
+    "work_done",
+)
 TOLERANCE = 1e-9  # of work: rounding adds no tick
 LONGEST_RUN = 2.0**60
 USUALLY_MET = 0.7  # a rough share of deadlines; it steadies learning and changes no result
@@ -118,6 +128,11 @@ def potential(state: State, world: World) -> float:
 def report(state: State, world: World, metrics: np.ndarray) -> float:
     pool = state.pool
     deadlines_met = pool.completed / pool.jobs
+    work = work_done = 0.0
+    for job in state.jobs[: pool.jobs]:
+        work += job.work
+        if job.status == COMPLETED:
+            work_done += job.work
     write(
         metrics,
         (
@@ -129,6 +144,7 @@ def report(state: State, world: World, metrics: np.ndarray) -> float:
             pool.invalid,
             pool.waited / max(pool.arrived, 1),
             pool.busy_ticks / pool.gpus / pool.tick,
+            work_done / work,
         ),
     )
     return deadlines_met
