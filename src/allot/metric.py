@@ -6,6 +6,8 @@ import numpy as np
 
 from allot.shown import in_words
 
+TEN_POINTS = 0.1
+
 
 class Metric(NamedTuple):
     name: str
@@ -47,10 +49,12 @@ class Guard(NamedTuple):
         return today + abs(today) * (self.margin - 1)
 
     def excess(self, value: float, today: float) -> float:
-        """How far past the limit the value is, as a share of the larger of the two. 0 keeps the guard, as NaN does."""
+        """How far past the limit the value is, relative to the two or to ten points. 0 keeps the guard, as NaN does."""
         limit = self.limit(today)
         beyond = self.metric.sign * (limit - value)
-        return beyond / max(abs(limit), abs(value)) if beyond > 1e-9 * abs(limit) else 0.0
+        if not beyond > 1e-9 * abs(limit):
+            return 0.0
+        return beyond / (TEN_POINTS if self.metric.is_share else max(abs(limit), abs(value)))
 
     def tightened(self, share: float) -> Guard:
         """With only that share of its margin."""

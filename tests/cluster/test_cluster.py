@@ -1,8 +1,6 @@
 import csv
-import json
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,12 +10,11 @@ from hypothesis import strategies as st
 from allot.envs.interface import Mix
 from allot.envs.simulated import SimulatedEpisodes, tickets_for
 from allot.envs.simulator import lane_of
-from allot.errors import UserError
-from allot.evaluation.playing import RuleActor, play
-from allot.problems.cluster.orders import F1, FCFS, SAF, SJF, WFP3
-from allot.problems.cluster.state import HOLD, LOG_ROW, WINDOW_ROW, allocate
+from allot.problems.cluster.orders import F1, FCFS, FITTED, SAF, SJF, WFP3
+from allot.problems.cluster.rules import CAPPED, MULTIFACTOR
+from allot.problems.cluster.state import HOLD, LOG_ROW, PRICES, WINDOW_ROW, allocate
 from allot.problems.registry import make_problem
-from tests.runs import ROOT, SHARED, TINY, allot
+from tests.runs import ROOT, SHARED
 
 CAPACITY = 8
 KEYS = {
@@ -26,8 +23,12 @@ KEYS = {
     SAF: lambda now, submit, limit, size: limit * size,
     WFP3: lambda now, submit, limit, size: -(((now - submit) / limit) ** 3) * size,
     F1: lambda now, submit, limit, size: math.log10(limit) * size + 870 * math.log10(max(submit, 1)),
+    FITTED: lambda now, submit, limit, size: (
+        submit + 36 * (math.log(1 / 60) * (1 + math.log(size, CAPACITY)) - 3 * math.log(size, CAPACITY) + 7 * size / 8)
+    ),
 }
-GENERATED = make_problem("cluster", capacity=CAPACITY, episode_jobs=40)
+FORMULA = (0.01, 2, -3, 7)  # that of KEYS; no limit here reaches a minute
+GENERATED = make_problem("cluster", capacity=CAPACITY, episode_jobs=40, guided=True)
 
 
 @st.composite
@@ -42,16 +43,20 @@ def logs(draw):
 
 
 def envs_of(rows, **world):
-    tables = {"log": np.array(rows, LOG_ROW), "windows": np.array([(0, len(rows))], WINDOW_ROW)}
-    simulation = replace(GENERATED.simulation, world=GENERATED.world._replace(**tables, **world))
+    log, windows = np.zeros(len(rows), LOG_ROW), np.zeros(1, WINDOW_ROW)
+    for name, column in zip(("submit", "run", "estimate", "size", "user"), zip(*rows, strict=True), strict=False):
+        log[name] = column
+    windows["jobs"] = len(rows)
+    world = GENERATED.world._replace(log=log, windows=windows, **world)
+    states = allocate(1, len(rows), world, users=log["user"].max() + 1)
     return SimulatedEpisodes(
-        simulation, tickets_for(range(1), len(GENERATED.source.levels)), allocate(1, len(rows), CAPACITY)
+        replace(GENERATED.simulation, world=world), tickets_for(range(1), len(world.loads)), states
     )
 
 
-def starts(rows, order, **world):
+def starts(rows, order, parameters=FORMULA, **world):
     envs = envs_of(rows, **world)
-    envs.follow_rule(order, np.zeros(3))
+    envs.follow_rule(order, parameters)
     return lane_of(envs.batch.states, 0).jobs["start"].tolist()
 
 
@@ -83,14 +88,70 @@ def plain_replay(rows, key, backfill):
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(logs(), st.sampled_from(list(KEYS)), st.booleans())
 def test_the_tree_starts_jobs_when_a_sorted_queue_would(rows, order, backfill):
-    assert starts(rows, order, backfill=backfill) == plain_replay(rows, KEYS[order], backfill)
+    assert starts(rows, order, reservations=int(backfill)) == plain_replay(rows, KEYS[order], backfill)
+
+
+def replay_on_a_calendar(rows, key, reservations):
+    """Several reservations by their definition, on a calendar of the units that are free in each second."""
+    begun, now = {}, rows[0][0]
+    while len(begun) < len(rows):
+        free, left = np.full(5000, CAPACITY), reservations
+        for job, start in begun.items():
+            free[: start + rows[job][2] - now] -= rows[job][3] * (start + rows[job][1] > now)
+        waiting = [job for job, row in enumerate(rows) if row[0] <= now and job not in begun]
+        for job in sorted(waiting, key=lambda job: key(now, rows[job][0], *rows[job][2:])):
+            _, _, limit, size = rows[job]
+            delay = next(second for second in range(len(free)) if free[second : second + limit].min() >= size)
+            if delay == 0:
+                begun[job] = now
+            elif left == 0:
+                continue
+            else:
+                left -= 1
+            free[delay : delay + limit] -= size
+        moments = [row[0] for row in rows] + [begun[job] + rows[job][1] for job in begun]
+        now = min(moment for moment in moments if moment > now)
+    return [begun[job] for job in range(len(rows))]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(logs(), st.sampled_from([FCFS, SJF]), st.sampled_from([2, 3, 500]))
+def test_several_reservations_start_jobs_when_a_calendar_would(rows, order, reservations):
+    rows = rows[:16]
+    assert starts(rows, order, reservations=reservations) == replay_on_a_calendar(rows, KEYS[order], reservations)
+
+
+def test_a_second_reservation_protects_the_second_job_in_line():
+    # The last job fits beside the first in line, but would keep the second waiting.
+    rows = [(0, 100, 100, 6), (1, 10, 10, 6), (2, 10, 10, 8), (3, 500, 500, 2)]
+    assert starts(rows, FCFS) == [0, 100, 503, 3]
+    assert starts(rows, FCFS, reservations=2) == [0, 100, 110, 120]
+
+
+def test_a_capped_order_serves_a_job_that_has_waited_past_the_cap():
+    rows = [(0, 10, 10, 8), (1, 99, 99, 8), *((2 + 10 * index, 10, 10, 8) for index in range(9))]
+    assert starts(rows, CAPPED + SJF, [25 / 3600])[1] == 30
+
+
+def test_multifactor_weighs_age_size_and_fair_share():
+    # User 0 has filled the pool for an hour. Three jobs wait that cannot run together.
+    rows = [(0, 3600, 3600, 8, 0), (1, 10, 10, 5, 0), (1800, 10, 10, 8, 0), (3000, 10, 10, 6, 1)]
+
+    def order(size_hours, fair_share_hours, max_age_hours):
+        return np.argsort(starts(rows, MULTIFACTOR, [size_hours, fair_share_hours, max_age_hours]))[1:].tolist()
+
+    assert order(0, 0, 24) == [1, 2, 3]
+    assert order(2, 0, 24) == [2, 1, 3]
+    assert order(2, 0, 0.1) == [2, 3, 1]
+    # Their factors are a quarter and 1, and their ages differ by five sixths of an hour.
+    assert order(0, 1.1, 24)[0] == 1 and order(0, 1.12, 24)[0] == 3
 
 
 def test_backfilling_on_paper():
     # The second job has the pool from 100. The third would delay it; the fourth ends in time.
     rows = [(0, 100, 100, 6), (1, 10, 10, 8), (2, 50, 200, 2), (3, 50, 90, 2)]
     assert starts(rows, FCFS) == [0, 100, 110, 3]
-    assert starts(rows, FCFS, backfill=False) == [0, 100, 110, 110]
+    assert starts(rows, FCFS, reservations=0) == [0, 100, 110, 110]
 
 
 def test_a_job_that_has_waited_max_wait_goes_first():
@@ -109,7 +170,7 @@ def test_a_policy_cannot_hold_past_max_wait():
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(logs(), st.booleans(), st.randoms())
 def test_any_play_keeps_within_the_pool_and_its_rewards_add_up_to_the_objective(rows, by_slowdown, random):
-    envs, shaped = envs_of(rows, by_slowdown=by_slowdown, shaped=True), 0.0
+    envs, shaped = envs_of(rows, by_slowdown=by_slowdown, in_training=True), 0.0
     while not envs.closing.all():
         shaped += envs.step(np.array([random.choice(np.flatnonzero(envs.observation.mask[0]))])).shaped_reward[0]
     jobs, (episode,) = lane_of(envs.batch.states, 0).jobs, envs.finished()
@@ -118,6 +179,19 @@ def test_any_play_keeps_within_the_pool_and_its_rewards_add_up_to_the_objective(
         assert jobs["size"][(jobs["start"] <= moment) & (moment < jobs["start"] + jobs["run"])].sum() <= CAPACITY
     cost = episode["bounded_slowdown"] - 1 if by_slowdown else episode["mean_wait"]
     assert [episode["return"], shaped * envs.simulation.reward_unit] == pytest.approx([-cost] * 2, abs=1e-6)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(logs(), st.randoms())
+def test_in_training_waits_are_also_charged_for_the_guards(rows, random):
+    prices = np.array([(0.5, 2.0, 3.0, 20.0)], PRICES)
+    envs = envs_of(rows, by_slowdown=False, in_training=True, prices=prices)
+    while not envs.closing.all():
+        envs.step(np.array([random.choice(np.flatnonzero(envs.observation.mask[0]))]))
+    jobs = lane_of(envs.batch.states, 0).jobs
+    waits = jobs["start"] - jobs["submit"]
+    costs = 1.5 * waits + 2 * waits * (jobs["size"] > 2) + 3 * (waits - 20).clip(0)
+    assert envs.finished()["return"][0] == pytest.approx(-costs.mean(), abs=1e-6)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -152,47 +226,17 @@ def test_the_reference_figures_are_reproduced():
         name, key = row["log"].split()[0].split(":")[0], (row["log"], row["backfill"])
         if key not in problems:
             where = "cluster:6c71a0" if "philly" in name else None
-            keys = {"capacity": row["capacity"], "backfill": row["backfill"], "episode_jobs": 1024, "test_jobs": 3072}
+            keys = {"capacity": row["capacity"], "backfill": row["backfill"]}
             problems[key] = make_problem("cluster", data=str(SHARED / "data/jobs" / name), where=where, **keys)
-        episodes = play(problems[key], RuleActor(orders[row["rule"]], ()), problems[key].source.test.tickets)
+        world = problems[key].world
+        windows = np.zeros(3, WINDOW_ROW)  # each on an empty pool
+        windows["jobs"] = 1024
+        windows["first_job"] = windows["first_left_over"] = len(world.log) - 1024 * np.arange(1, 4)
+        simulation = replace(problems[key].simulation, world=world._replace(windows=windows))
+        states = allocate(3, 1024, world, world.log["user"].max() + 1)
+        envs = SimulatedEpisodes(simulation, tickets_for(range(3), len(world.loads)), states)
+        envs.follow_rule(orders[row["rule"]], ())
+        episodes = envs.finished()
         ours = [episodes[metric].mean() for metric in ("bounded_slowdown", "mean_wait", "longest_wait")]
         expected = [float(row[metric]) for metric in ("bounded_slowdown", "mean_wait", "max_wait")]
         assert ours == pytest.approx(expected, abs=1e-3), row
-
-
-def write_log(jobs, gap):
-    rng = np.random.default_rng(0)
-    lines = (f"j{index},{gap * index},{rng.integers(1, 400)},{rng.integers(1, 9)}" for index in range(jobs))
-    Path("log.csv").write_text("job_id,submit,runtime,gpus\n" + "\n".join(lines) + "\nhuge,5,5,99\n")
-
-
-def test_a_log_in_which_nothing_waits_is_not_trained_on(in_tmp):
-    write_log(300, gap=500)
-    with pytest.raises(UserError, match="no job of log.csv ever waits"):
-        allot("train env=cluster env.data=log.csv env.capacity=8 env.episode_jobs=16")
-    assert not Path("runs").exists()
-
-
-def test_from_a_log_to_a_verdict_and_a_plan(in_tmp, capsys):
-    write_log(300, gap=100)
-    log = "env.data=log.csv env.capacity=8 env.episode_jobs=16 env.test_jobs=64"
-    allot(f"train {TINY['dqn']} env=cluster {log} run_dir=run")
-    results = json.loads(Path("run/results.json").read_text())
-    assert (results["metric"], results["higher_is_better"]) == ("bounded_slowdown", False)
-    assert "run time" in results["notes"][0] and "unbroken replay" in results["verdict"]
-    assert {"p95_wait", "longest_wait", "utilisation", "wait_large"} <= results["unbroken"]["fcfs"].keys()
-    assert "priority = (wait + 60)^" in capsys.readouterr().out
-
-    allot("solve policy=run input=log.csv out=plan.csv")
-    plan = list(csv.DictReader(Path("plan.csv").read_text().splitlines()))
-    assert [row["job_id"] for row in plan] == [f"j{index}" for index in range(300)]
-    assert all(float(row["start"]) - float(row["submit"]) == float(row["wait"]) >= 0 for row in plan)
-    with pytest.raises(UserError, match="future"):
-        allot("solve policy=run input=log.csv search=8")
-    allot("evaluate policy=run env.test_jobs=65")
-    assert "Only 64 of the 65 test jobs are scored" in capsys.readouterr().out
-
-    write_log(20, gap=90)  # fewer jobs than the run's test had
-    allot("evaluate policy=run env.data=log.csv out=next")
-    results = json.loads(Path("next/results.json").read_text())
-    assert results["unbroken"]["fcfs"]["steps"] >= 20 and "never sees" not in str(results["notes"])

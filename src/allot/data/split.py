@@ -1,11 +1,13 @@
 """Splitting a file into training, validation and test parts, and cutting a log's parts into episodes."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
+TUNING_SHARE = 0.6  # of the training part in one unbroken stretch, so that stretches begin at different loads
 type Pieces = tuple[np.ndarray, np.ndarray]  # starts and stops
 
 
@@ -61,7 +63,11 @@ def cut_into_windows(count: int, split: Split, windowing: Windowing, trained: ra
     unseen = _outside(range(count), seen, length)
     training = _training_windows(split.training, windowing)
     if longest := windowing.in_one_piece:
-        tuning = _sliding(split.training, min(longest, len(split.training))) if split.training else _joined([])
+        tuning = (
+            _sliding(split.training, min(longest, math.ceil(TUNING_SHARE * len(split.training))))
+            if split.training
+            else _joined([])
+        )
         scored = [_last(validation, longest), _last(test, count), _last(unseen, count)]
     else:
         tuning = _joined([])

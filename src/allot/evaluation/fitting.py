@@ -6,7 +6,7 @@ import numpy as np
 
 from allot.problems.problem import Parameters
 
-GENERATIONS, POPULATION = 40, 12
+GENERATIONS_A_PARAMETER, POPULATION = 10, 10
 AVERAGED = 10  # the last generations, whose centres are averaged: each has seen other instances
 LOGARITHMIC_RANGE = 100  # times; positive bounds this far apart are searched on a log scale
 
@@ -23,7 +23,7 @@ def fit(bounds: Sequence[tuple[float, float]], costs: Costs, seed: int) -> Param
     dimensions = max(len(bounds), 2)  # the library needs two
     box = np.tile([0.0, 1.0], (dimensions, 1))
     search = CMA(box.mean(1), 0.25, box, seed=int(rng.integers(2**31)), population_size=POPULATION)
-    for _ in range(GENERATIONS):
+    for _ in range(GENERATIONS_A_PARAMETER * dimensions):
         points = [search.ask() for _ in range(POPULATION)]
         search.tell(list(zip(points, costs(list(map(parameters, points)), rng), strict=True)))
         centres.append(search.mean.copy())

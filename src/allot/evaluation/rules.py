@@ -14,8 +14,8 @@ from allot.evaluation.playing import RuleActor, play
 from allot.problems.guards import guards_of, today_of
 from allot.problems.problem import Parameters, Problem, Rule
 
-TUNED_MARGIN = 0.25  # of each guard's; the rest is left for the luck of other instances
-EXCESS_WEIGHT = 4.0  # against the relative gain in the metric
+TUNED_MARGIN = 0.6  # of each guard's; the rest is left for the luck of other instances
+EXCESS_WEIGHT = 3.0  # against the relative gain in the metric
 GENERATION_SHARE = 8  # each generation of a fit plays one in so many of the tuning instances
 
 

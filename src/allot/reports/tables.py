@@ -56,7 +56,11 @@ def guards_table(results: Results) -> ShownTable | None:
         metric, todays = guard.metric, results.metrics[today].get(guard.metric.name)
         if todays is not None:
             values = todays, guard.limit(todays), *(results.metrics[name][metric.name] for name in names)
-            margin = f"{100 * guard.margin:g} percentage point{"" if guard.margin == 0.01 else "s"}" if metric.is_share else f"× {guard.margin:g}"
+            margin = (
+                f"{100 * guard.margin:g} percentage point{'' if guard.margin == 0.01 else 's'}"
+                if metric.is_share
+                else f"× {guard.margin:g}"
+            )
             rows.append((spoken(metric.name), margin, *map(metric.show, values)))
     caption = "The guards: how much worse than today's way each measure may get (env.guards)."
     return ShownTable(caption, ("", "margin", today, "limit", *names), rows) if rows else None

@@ -1,59 +1,98 @@
 """What an administrator asks of a recommendation: is the replay true, who pays, and does it hold in Slurm?"""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
-from allot.data.text import counted, shortened
+from allot.envs.simulated import SimulatedEpisodes
 from allot.metric import Guard, Metric
 from allot.problems.cluster.measures import METRICS, measure
+from allot.problems.cluster.payers import who_pays
 from allot.problems.cluster.replay import Replay
 from allot.problems.cluster.state import DAY, SHORT_RUN, WEEK
-from allot.problems.protocols import Parts
+from allot.problems.protocols import Findings, Parts
 from allot.shown import ShownTable, in_words, spoken
 
 FEWEST_PARTS = 8
 LEAST_LOGGED = 0.9  # of the jobs must have a start, for the row of what happened
 FAR_APART, NEGLIGIBLE_WAIT = 1.5, 60.0  # times, and seconds
-MOST_LISTED = 10  # of those who gain, and of those who lose
 AS_IT_HAPPENED = "as it happened"
-_MEAN_WAIT = next(metric for metric in METRICS if metric.name == "mean_wait")
 
 Measured = dict[str, float]
 
 
-def measured(jobs: np.ndarray, capacities: np.ndarray) -> Measured:
-    values = np.zeros(len(METRICS))
-    measure(jobs, capacities, np.zeros(len(jobs)), values)
-    return {metric.name: float(value) for metric, value in zip(METRICS, values, strict=True) if not np.isnan(value)}
+class Played(NamedTuple):
+    """One finished replay."""
+
+    jobs: np.ndarray  # JOB, in the order of the log
+    opens: float
+    capacities: np.ndarray
+
+    @classmethod
+    def of(cls, episodes: SimulatedEpisodes) -> Self:
+        state = episodes.state_of(0)
+        jobs = state.jobs[: state.pool.jobs]
+        return cls(jobs[jobs["row"].argsort()], state.pool.opens, episodes.simulation.world.capacities)
+
+    @property
+    def scored(self) -> np.ndarray:
+        return self.jobs[self.jobs["scored"]]
+
+    def measured(self) -> Measured:
+        values = np.zeros(len(METRICS))
+        measure(self.jobs, self.opens, self.capacities, np.zeros(len(self.jobs)), values)
+        return {each.name: value for each, value in zip(METRICS, values.tolist(), strict=True) if not np.isnan(value)}
 
 
-def weeks(log: Replay, jobs: np.ndarray, by_slowdown: bool, most: int) -> Parts:
-    """A short replay is cut into equal numbers of jobs instead, and a very long one into runs of weeks."""
+def findings(
+    log: Replay, objective: Metric, guards: Sequence[Guard], played: dict[str, Played], with_many: dict[str, Played]
+) -> Findings:
+    """`played` has today's way and then, if it differs, the choice. `with_many` has both under many reservations."""
+    shown = [objective, *(guard.metric for guard in guards if guard.metric != objective)]
+    today, *others = played
+    caveat, payers, robustness, tables = "", "", "", []
+    figures: dict[str, Any] = {}
+    if happened := _as_it_happened(log, played[today]):
+        rows = {AS_IT_HAPPENED: happened, today: played[today].measured()}
+        caveat, figures["as_it_happened"] = _caveat(happened, rows[today], today), happened
+        tables.append(_side_by_side("The same jobs with their logged starts, and replayed.", rows, shown))
+    if with_many:
+        figures["many_reservations"] = rows = {name: each.measured() for name, each in with_many.items()}
+        robustness = _under_many_reservations(objective, guards, rows[others[0]], rows[today])
+        tables.append(_side_by_side("With reservations for many waiting jobs, and not only the first.", rows, shown))
+    if others:
+        payers, by_group, figures["who_pays"] = who_pays(log, {name: each.scored for name, each in played.items()})
+        tables += by_group
+    return Findings(caveat, payers, robustness, tuple(tables), figures)
+
+
+def weeks(log: Replay, played: Played, by_slowdown: bool, most: int) -> Parts:
+    """By arrival. A replay with too few or too many weeks is cut into equal numbers of jobs instead."""
+    jobs = played.scored
+    since_opening = (jobs["submit"] - played.opens).clip(0)
     waits = jobs["start"] - jobs["submit"]
     values = np.maximum((waits + jobs["run"]) / np.maximum(jobs["run"], SHORT_RUN), 1) if by_slowdown else waits
-    numbers = np.unique((jobs["submit"] - jobs["submit"][0]) // WEEK, return_inverse=True)[1]
+    numbers = np.unique(since_opening // WEEK, return_inverse=True)[1]
     noun = "week"
     if not FEWEST_PARTS <= numbers.max() + 1 <= most:
         count = min(max(int(numbers.max()) + 1, FEWEST_PARTS), most, len(jobs))
         noun, numbers = "period", np.arange(len(jobs)) * count // len(jobs)
     counts = np.bincount(numbers)
-    firsts = jobs[counts.cumsum() - counts]
-    days = (firsts["submit"] - jobs["submit"][0]) // DAY + 1
-    ids = log.jobs.ids.iloc[firsts["row"]]
+    firsts = counts.cumsum() - counts
+    days, ids = since_opening[firsts] // DAY + 1, log.jobs.ids.iloc[jobs["row"][firsts]]
     names = [f"from day {day:.0f}, job {job}" for day, job in zip(days, ids, strict=True)]
     return Parts(noun, names, np.bincount(numbers, values) / counts, counts)
 
 
-def as_it_happened(log: Replay, jobs: np.ndarray, capacities: np.ndarray) -> Measured | None:
-    logged = jobs.copy()
-    logged["start"] = np.maximum(log.jobs.start[jobs["row"]] - log.jobs.submit[0], jobs["submit"])
-    logged["scored"] = ~np.isnan(logged["start"])
-    return measured(logged, capacities) if logged["scored"].mean() >= LEAST_LOGGED else None
+def _as_it_happened(log: Replay, played: Played) -> Measured | None:
+    logged = played.jobs.copy()
+    logged["start"] = np.maximum(log.jobs.start[logged["row"]] - log.jobs.submit[0], logged["submit"])
+    known = ~np.isnan(logged["start"])
+    return played._replace(jobs=logged[known]).measured() if known.mean() >= LEAST_LOGGED else None
 
 
-def caveat(happened: Measured, replayed: Measured, today: str) -> str:
+def _caveat(happened: Measured, replayed: Measured, today: str) -> str:
     waits = happened["mean_wait"], replayed["mean_wait"]
     if max(waits) <= FAR_APART * min(waits) + NEGLIGIBLE_WAIT:
         return ""
@@ -68,7 +107,7 @@ def caveat(happened: Measured, replayed: Measured, today: str) -> str:
     )
 
 
-def side_by_side(caption: str, rows: dict[str, Measured], metrics: Sequence[Metric]) -> ShownTable:
+def _side_by_side(caption: str, rows: dict[str, Measured], metrics: Sequence[Metric]) -> ShownTable:
     shown = [metric for metric in metrics if all(metric.name in row for row in rows.values())]
     return ShownTable(
         caption,
@@ -77,7 +116,7 @@ def side_by_side(caption: str, rows: dict[str, Measured], metrics: Sequence[Metr
     )
 
 
-def under_many_reservations(metric: Metric, guards: Sequence[Guard], ours: Measured, todays: Measured) -> str:
+def _under_many_reservations(metric: Metric, guards: Sequence[Guard], ours: Measured, todays: Measured) -> str:
     broken = [
         spoken(name)
         for guard in guards
@@ -89,67 +128,3 @@ def under_many_reservations(metric: Metric, guards: Sequence[Guard], ours: Measu
         f"With reservations for many jobs, as Slurm makes them, its {spoken(metric.name)} is {ratio:.2f} times "
         f"today's, {outcome}."
     )
-
-
-def who_pays(
-    log: Replay, todays: np.ndarray, ours: np.ndarray, names: tuple[str, str]
-) -> tuple[str, list[ShownTable], dict[str, list[dict[str, object]]]]:
-    """A sentence, tables and their figures: the mean waits of each size, user and account, today and as chosen."""
-    waits = pd.DataFrame({"today": todays["start"] - todays["submit"], "chosen": ours["start"] - ours["submit"]})
-    groupings = {"size": _size_classes(ours["size"])}
-    if len(log.capacities) > 1:
-        groupings["partition"] = np.array(list(log.capacities))[ours["partition"]]
-    for label in ("user", "account"):
-        if label in log.jobs.labels and (values := log.jobs.labels[label].iloc[ours["row"]]).nunique() > 1:
-            groupings[label] = values.replace("", "(none)").to_numpy()
-    groups = {label: _mean_waits(waits, members) for label, members in groupings.items()}
-
-    tables, figures = [], {}
-    for label, means in groups.items():
-        caption = f"Mean waits by {label}."
-        if label in ("user", "account"):
-            means = means.sort_values("total_change", ascending=False, kind="stable")
-            losers, winners = means[means["change"] > 0], means[means["change"] < 0]
-            means = pd.concat([losers.head(MOST_LISTED), winners.tail(MOST_LISTED)])
-            caption = f"The {label}s who lose most, and those who gain most, by the change in all their waits together."
-        tables.append(_waits_table(caption, label, names, means))
-        figures[label] = means.rename_axis(label).reset_index().astype({label: str}).to_dict("records")
-    return _payers_in_words(waits, groups), tables, figures
-
-
-def _size_classes(sizes: np.ndarray) -> pd.Categorical:
-    tops = 2 ** np.arange(int(np.ceil(np.log2(sizes.max()))) + 1)
-    names = [f"{top:,}" if top <= 2 else f"{top // 2 + 1:,} to {top:,}" for top in tops]
-    return pd.Categorical.from_codes(tops.searchsorted(sizes), names)
-
-
-def _mean_waits(waits: pd.DataFrame, members: np.ndarray | pd.Categorical) -> pd.DataFrame:
-    grouped = waits.groupby(members, observed=True)
-    means = grouped.mean().assign(jobs=grouped.size())
-    change = means["chosen"] - means["today"]
-    return means.assign(change=change, total_change=change * means["jobs"])
-
-
-def _waits_table(caption: str, label: str, names: tuple[str, str], means: pd.DataFrame) -> ShownTable:
-    show = _MEAN_WAIT.show
-    rows = [
-        (shortened(str(row.Index)), f"{row.jobs:,}", show(row.today), show(row.chosen), show(row.change, signed=True))
-        for row in means.itertuples()
-    ]
-    return ShownTable(caption, (label, "jobs", *names, "change"), rows)
-
-
-def _payers_in_words(waits: pd.DataFrame, groups: dict[str, pd.DataFrame]) -> str:
-    delay = waits["chosen"] - waits["today"]
-    if not (later := delay > 0).any():
-        return "No job waits longer."
-    parts = [f"{later.mean():.0%} of the jobs wait longer, by {in_words(delay[later].mean())} on average"]
-    sizes = groups["size"]
-    if sizes["change"].max() > 0:
-        parts.append(f"those of size {sizes['change'].idxmax()} lose most, {in_words(sizes['change'].max())} each")
-    else:
-        parts.append("no size of job loses on average")
-    if "user" in groups:
-        users = groups["user"]
-        parts.append(f"{(users['change'] > 0).sum():,} of {counted(len(users), 'user')} wait longer on average")
-    return f"Who pays: {'; '.join(parts)}."

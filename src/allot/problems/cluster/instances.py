@@ -12,6 +12,7 @@ USUAL_LIMITS = (300.0, 1800.0, 3600.0, 4 * 3600.0, 12 * 3600.0, DAY, 3 * DAY)
 # The mean and the spread of the logarithm of a run time: trials and crashes, and real work.
 SHORT_SHARE, SHORT, LONG = 0.4, (4.0, 1.2), (8.0, 1.2)
 BURST_SHARE, BURST_GAP = 0.4, 20.0
+SLOWEST_PACE, FASTEST_PACE = 0.95, 1.15
 MOST_PARTITIONS, TIME_STEPS = 2**6, 2**23  # with a job's number, they fit the 53 bits of a float
 MOST_LEFT_QUEUED = 512  # before a window for training, so that an overloaded log does not fill the memory
 
@@ -58,13 +59,16 @@ def _lognormal_mean(shape: tuple[float, float]) -> float:
 
 @kernel
 def load(state: State, world: World, window: Record, randomised: bool, rng: Rng) -> None:
-    """The stretch begins with the jobs that today's way has left running or queued.
+    """The stretch begins with the jobs that today's way has left running or queued. The queued ones are scored too,
+    or an order could gain at their expense.
 
-    A randomised copy moves each user's jobs later by some weeks, round to the start, so that none is memorised.
+    A randomised copy moves each user's jobs later by some weeks, round to the start, so that none is memorised. If it
+    is learned from, its jobs also come somewhat faster or slower, since the load of a later month will differ.
     """
     pool, log, end = state.pool, world.log, window.first_job + window.jobs
     pool.opens = log[window.first_job].submit
     span, salt = log[end - 1].submit - pool.opens + 1.0, integer(rng, 1, 2**30) if randomised else 0
+    pace = between(rng, SLOWEST_PACE, FASTEST_PACE) if randomised and not window.is_judged else 1.0
     count = queued = 0
     for index in range(window.first_left_over, end):
         row, rank = log[index], 0
@@ -87,9 +91,12 @@ def load(state: State, world: World, window: Record, randomised: bool, rng: Rng)
         job.row = int(state.scratch[place]) % MOST_JOBS
         row = log[job.row]
         job.run, job.estimate, job.size = row.run, row.estimate, row.size
-        job.user, job.partition, job.scored = row.user, row.partition, job.row >= window.first_job
-        job.submit = _submit(row, pool.opens, span, salt) if job.scored else row.submit
-        job.start = row.start_today if not job.scored and row.start_today < pool.opens else math.inf
+        job.user, job.partition = row.user, row.partition
+        job.submit = row.submit
+        if randomised and job.row >= window.first_job:
+            job.submit = pool.opens + (_submit(row, pool.opens, span, salt) - pool.opens) / pace
+        job.scored = job.row >= window.first_job or row.start_today >= pool.opens
+        job.start = math.inf if job.scored else row.start_today
         if place and state.jobs[place - 1].partition == job.partition:  # the sort went by rounded times
             job.submit = max(job.submit, state.jobs[place - 1].submit)
 

@@ -37,7 +37,7 @@ METRICS = (
 
 
 @compiled(**OPTIONS)
-def measure(jobs: np.ndarray, capacities: np.ndarray, scratch: np.ndarray, metrics: np.ndarray) -> float:
+def measure(jobs: np.ndarray, opens: float, capacities: np.ndarray, scratch: np.ndarray, metrics: np.ndarray) -> float:
     """Write `METRICS`, and return the mean of 1 / slowdown. A group of sizes with no job has no mean wait."""
     count, total_slowdown, score = 0, 0.0, 0.0
     for job in jobs:
@@ -55,7 +55,7 @@ def measure(jobs: np.ndarray, capacities: np.ndarray, scratch: np.ndarray, metri
             waits[math.ceil(0.99 * count) - 1],
             waits[count - 1],
             _mean_wait(jobs, capacities, WIDE_SHARE, 1.0),
-            _utilisation(jobs, capacities),
+            _utilisation(jobs, opens, capacities),
             _mean_wait(jobs, capacities, 0.0, 0.0, 1),
             _mean_wait(jobs, capacities, 0.0, 0.125, 2),
             _mean_wait(jobs, capacities, 0.125, 0.5, 2),
@@ -82,13 +82,13 @@ def _mean_wait(jobs: np.ndarray, capacities: np.ndarray, above: float, up_to: fl
 
 
 @kernel
-def _utilisation(jobs: np.ndarray, capacities: np.ndarray) -> float:
-    area, first_submit, last_end = 0.0, math.inf, 0.0
+def _utilisation(jobs: np.ndarray, opens: float, capacities: np.ndarray) -> float:
+    area, last_end = 0.0, opens
     for job in jobs:
-        if job.scored:
-            area += job.size * job.run
-            first_submit, last_end = min(first_submit, job.submit), max(last_end, job.start + job.run)
+        if job.start + job.run > opens:
+            area += job.size * min(job.run, job.start + job.run - opens)
+            last_end = max(last_end, job.start + job.run)
     units = 0
     for capacity in capacities:
         units += capacity
-    return area / units / (last_end - first_submit)
+    return area / units / (last_end - opens)

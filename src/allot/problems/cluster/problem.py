@@ -178,40 +178,19 @@ class Cluster(SimulatedProblem):
         from allot.problems.cluster import audit
 
         assert self.log is not None
-        return audit.weeks(self.log, _scored(played), self.world.by_slowdown, self.settings.test_instances)
+        return audit.weeks(self.log, audit.Played.of(played), self.world.by_slowdown, self.settings.test_instances)
 
     def audit(self, today: Contender, chosen: Contender) -> Findings:
         from allot.problems.cluster import audit
 
         assert self.log is not None
-        capacities, guards = self.world.capacities, guards_of(self)
-        shown = [self.metric, *(guard.metric for guard in guards if guard.metric != self.metric)]
-        todays, findings = _scored(today.replay(self)), Findings()
-        if happened := audit.as_it_happened(self.log, todays, capacities):
-            rows = {audit.AS_IT_HAPPENED: happened, today.name: audit.measured(todays, capacities)}
-            findings = Findings(
-                caveat=audit.caveat(happened, rows[today.name], today.name),
-                tables=(audit.side_by_side("The same jobs with their logged starts, and replayed.", rows, shown),),
-                figures={"as_it_happened": happened},
-            )
-        if chosen.name == today.name:
-            return findings
-        payers, tables, figures = audit.who_pays(
-            self.log, todays, _scored(chosen.replay(self)), (today.name, chosen.name)
-        )
-        findings = findings._replace(
-            payers=payers, tables=(*findings.tables, *tables), figures={**findings.figures, "who_pays": figures}
-        )
-        if self.world.reservations != 1:
-            return findings
-        variant = self._with_reservations(MANY_RESERVATIONS)
-        rows = {each.name: audit.measured(_scored(each.replay(variant)), capacities) for each in (today, chosen)}
-        caption = f"With reservations for up to {MANY_RESERVATIONS} waiting jobs, and not only for the first."
-        return findings._replace(
-            robustness=audit.under_many_reservations(self.metric, guards, rows[chosen.name], rows[today.name]),
-            tables=(*findings.tables, audit.side_by_side(caption, rows, shown)),
-            figures={**findings.figures, "many_reservations": rows},
-        )
+        contenders = dict((today, chosen))
+        played = {name: audit.Played.of(replay(self)) for name, replay in contenders.items()}
+        with_many = {}
+        if len(contenders) > 1 and self.world.reservations == 1:
+            variant = self._with_reservations(MANY_RESERVATIONS)
+            with_many = {name: audit.Played.of(replay(variant)) for name, replay in contenders.items()}
+        return audit.findings(self.log, self.metric, guards_of(self), played, with_many)
 
     def _with_reservations(self, reservations: int) -> Self:
         variant = copy.copy(self)
@@ -236,11 +215,3 @@ class Cluster(SimulatedProblem):
     def named_plan(self, state: State, key: int) -> Iterator[Row]:
         assert self.log is not None
         return self.log.plan(state.jobs)
-
-
-def _scored(played: SimulatedEpisodes) -> np.ndarray:
-    """The jobs of the first lane that count, in the order of the log."""
-    state = played.state_of(0)
-    jobs = state.jobs[: state.pool.jobs]
-    jobs = jobs[jobs["scored"]]
-    return jobs[jobs["row"].argsort()]

@@ -20,6 +20,7 @@ from allot.problems.cluster.settings import ClusterSettings
 from allot.problems.cluster.state import LOG_ROW
 from allot.problems.protocols import Row
 
+OVERLOAD = 1.1
 MOST_USERS = 2_048
 FEWEST_USERS, JOBS_A_GROUP = 8, 32  # with fewer users, runs of jobs are moved in their place when a log is varied
 UNIT_NOUNS = {"gpus": "GPU", "processors": "processor"}
@@ -84,6 +85,7 @@ def read_log(path: Path, settings: ClusterSettings) -> Replay:
         *mixed,
         *([] if isinstance(capacity, dict) else _offer_partitions(jobs)),
         *account,
+        *_overload(rows, pools.capacities),
         *jobs.notes,
         *(note.format(counted(int(which.sum()), "job")) for note, which in adjusted.items() if which.any()),
     ]
@@ -118,6 +120,17 @@ def _partitions(jobs: Jobs, capacities: dict[str, int], settings: ClusterSetting
     words = " and ".join(f"{counted(capacities[name], noun)} in {name}" for name, noun in nouns.items())
     kinds = set(nouns.values())
     return Pools(capacities, of_job, sizes, kinds.pop() if len(kinds) == 1 else "unit", words)
+
+
+def _overload(rows: np.ndarray, capacities: dict[str, int]) -> list[str]:
+    work = np.bincount(rows["partition"], rows["size"] * rows["run"], len(capacities))
+    loads = work / list(capacities.values()) / max(rows["submit"][-1], rows["run"].max())
+    return [
+        f"The jobs{name and f' of {name}'} ask for {load:.1f} times what the pool can do while they arrive, so the "
+        "queue keeps growing. Check env.capacity."
+        for name, load in zip(capacities, loads, strict=True)
+        if load > OVERLOAD
+    ]
 
 
 def _offer_partitions(jobs: Jobs) -> list[str]:

@@ -94,7 +94,7 @@ def potential(state: State, world: World) -> float:
 
 @kernel
 def report(state: State, world: World, metrics: np.ndarray) -> float:
-    return measure(state.jobs[: state.pool.jobs], world.capacities, state.scratch, metrics)
+    return measure(state.jobs[: state.pool.jobs], state.pool.opens, world.capacities, state.scratch, metrics)
 
 
 @kernel

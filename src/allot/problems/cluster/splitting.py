@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 VALIDATION_SHARE = 0.25  # of the jobs before the test
 MOST_TEST_JOBS = 50_000  # unless `test_jobs` is set; a policy takes about ten seconds for so many
 STRETCH_JOBS = 8_000  # the most that one replay for tuning or validation has
-TUNING_STRETCHES, MOST_VALIDATION_REPLAYS = 16, 12
+TUNING_STRETCHES, MOST_VALIDATION_REPLAYS = 8, 12
 
 
 def source_of(log: Replay, file: DataFile, settings: ClusterSettings) -> Source:
@@ -58,6 +58,7 @@ def window_rows(source: Source) -> np.ndarray:
     rows = np.zeros(len(starts), WINDOW_ROW)
     rows["first_job"], rows["jobs"], rows["first_left_over"] = starts, stops - starts, starts
     rows["for_training"][source.windows.training] = True
+    rows["is_judged"][source.windows.validation.start :] = True
     return rows
 
 

@@ -28,7 +28,7 @@ POOL = record(
 JOB = record(
     submit="f8", run="f8", estimate="f8", start="f8", size="i4", leaf="i4", user="i4", row="i4",
     older="i4", younger="i4",  # its neighbours in the queue
-    partition="i2", scored="?",  # a job that is left over from before the replay is not scored
+    partition="i2", scored="?",  # not if it was already running when the replay opened
 )  # fmt: skip
 # Over the queued jobs below a node of the queue's tree.
 NODE = record(shortest="f8", oldest="i4", smallest="i4", largest="i4")
@@ -46,7 +46,7 @@ LOG_ROW = record(
     group="i4",  # the jobs of a group move together when a log is varied
     start_today="f8",
 )  # fmt: skip
-WINDOW_ROW = record(first_job="i8", jobs="i8", first_left_over="i8", left_over="i8", for_training="?")
+WINDOW_ROW = record(first_job="i8", jobs="i8", first_left_over="i8", left_over="i8", for_training="?", is_judged="?")
 
 
 class State(NamedTuple):
