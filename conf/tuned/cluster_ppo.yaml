@@ -1,2 +1,7 @@
 # @package _global_
-steps: 1500000
+validate_every: 0.2
+agent:
+  envs: 256
+  rollout: 32
+  entropy: { start: 0.003, end: 0.003, over: 1.0 }
+  learning_rate: 0.001

@@ -1,6 +1,7 @@
 # @package _global_
 steps: 2000000
+validate_every: 0.2
 agent:
-  discount: 1.0 # holding adds steps, so any discount would reward putting the cost off
-  learning_rate: 0.003
+  discount: 1.0 # any discount would reward putting the cost off
+  learning_rate: 0.001
   learning_rate_decay: 1.0

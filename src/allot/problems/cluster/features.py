@@ -1,8 +1,8 @@
 """What a policy sees: the pool, and a candidate for holding and for the shortest and the oldest job of each size class.
 
 It is all what a scheduler knows: sizes, estimates, waits, the running jobs, past arrivals and past run times. With a
-guide, the fitted formula's choice is a candidate too. The work for one decision follows the number of size classes, not
-the depth of the queue.
+guide, the fitted formula's choice is a candidate too, and the only one if that job is overdue. The work for one decision
+follows the number of size classes, not the depth of the queue.
 """
 
 import math
@@ -99,13 +99,14 @@ class Outlook(NamedTuple):
 
 @kernel
 def observe(state: State, world: World, context: np.ndarray, candidates: np.ndarray, moves: np.ndarray) -> None:
-    listed = _shortlist(state, world, moves)
     choice = queue.first(state, FITTED, world.guide) if len(world.guide) else NOBODY
+    is_overdue = choice != NOBODY and state.pool.now - state.jobs[choice].submit > world.prices[0].due_after
+    listed = 1 if is_overdue else _shortlist(state, world, moves)
     if choice != NOBODY and not _is_among(1 + choice, moves[1:listed]):
         moves[listed] = 1 + choice
         listed += 1
     outlook = _describe_pool(state, world, moves[1:listed], context)
-    if can_hold(state):
+    if can_hold(state, world):
         moves[0] = HOLD
     candidates[0, :] = 0.0
     candidates[0, 0] = 2.0

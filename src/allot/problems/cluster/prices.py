@@ -9,7 +9,7 @@ from allot.metric import Guard, Metric
 from allot.problems.cluster.state import HOUR, WIDE_SHARE
 
 # Under today's way, each kind of waiting costs this share of what the objective does.
-ANY_SHARE, WIDE_JOBS_SHARE, OVERDUE_SHARE = 0.3, 0.3, 0.3
+ANY_SHARE, WIDE_JOBS_SHARE, OVERDUE_SHARE = 0.5, 0.3, 0.5
 DUE_QUANTILE = 0.95  # of today's waits; a job that has waited longer is overdue
 
 

@@ -1,6 +1,6 @@
 """The replay of a queue on a pool of identical units, with backfilling.
 
-Action: name the next job, or hold the free units. A job that may start does; another gets a reservation.
+Action: name the next job or, without a guide, hold the free units. A job that may start does; another gets a reservation.
 Reward: minus the slowdown, or the wait, that the queue gathers, for each job of the episode. In training, waiting also
 has prices that stand for the guards.
 End: every job has started, so an episode pays for all that it has put off.
@@ -29,26 +29,24 @@ def reset(state: State, world: World, ticket: Record, rng: Rng) -> None:
     state.pool.arrived = state.pool.set_aside = 0
     queue.lay_out(state)
     _open_partition(state, world)
-    _go_on(state, world, NOBODY, False)
+    _next_moment(state, world, math.inf)
+    while not queue.any_may_start(state):
+        if state.pool.arrived == state.pool.partition_end and not state.pool.queued:
+            _open_partition(state, world)
+        _next_moment(state, world, math.inf)
 
 
 @kernel
 def step(state: State, world: World, move: int, rng: Rng) -> tuple[float, bool]:
-    index = move - 1
+    """Make the move, then go on to the next choice. Overdue jobs go first, and leave none."""
+    pool = state.pool
+    cost, index = 0.0, move - 1
     if move == HOLD or not _may_be_next(state, index):
-        index = NOBODY if can_hold(state) else state.pool.first_queued
-    cost, is_over = _go_on(state, world, index, move == HOLD)
-    return -cost / state.pool.jobs, is_over
-
-
-@kernel
-def _go_on(state: State, world: World, index: int, holding: bool) -> tuple[float, bool]:
-    """Serve that job, or wait if it is NOBODY, and go on to the next choice. Overdue jobs go first and leave none."""
-    pool, cost = state.pool, 0.0
+        index = NOBODY if pool.running else pool.first_queued
     while True:
         if index == NOBODY:
             due = state.jobs[pool.first_queued].submit + world.max_wait if pool.queued else math.inf
-            cost += _next_moment(state, world, due if holding and due > pool.now else math.inf)
+            cost += _next_moment(state, world, due if move == HOLD and due > pool.now else math.inf)
         elif reservations.may_start(state, state.jobs[index].size, state.jobs[index].estimate):
             cost += _start(state, world, index)
         elif world.reservations:
@@ -60,17 +58,21 @@ def _go_on(state: State, world: World, index: int, holding: bool) -> tuple[float
             continue
         if pool.arrived == pool.partition_end and not pool.queued:
             if pool.arrived == pool.jobs:
-                return cost, True
+                return -cost / pool.jobs, True
             _open_partition(state, world)
         index = queue.first(state, FCFS, state.scratch) if queue.any_may_start(state) else NOBODY
-        if index != NOBODY and pool.now < state.jobs[index].submit + world.max_wait:
-            return cost, False
+        has_choice = pool.queued > 1 or not len(world.guide)
+        if index != NOBODY and has_choice and pool.now < state.jobs[index].submit + world.max_wait:
+            return -cost / pool.jobs, False
 
 
 @kernel
-def can_hold(state: State) -> bool:
-    """Only while a job runs: on an empty pool a scheduler cannot know that anything more will happen."""
-    return state.pool.running > 0
+def can_hold(state: State, world: World) -> bool:
+    """Only while a job runs: on an empty pool a scheduler cannot know that anything more will happen.
+
+    A guided policy never holds. Holding puts costs off beyond what learning can see, and so starves long jobs.
+    """
+    return state.pool.running > 0 and not len(world.guide)
 
 
 @kernel
