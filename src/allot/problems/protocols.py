@@ -58,6 +58,21 @@ class Findings(NamedTuple):
     figures: Mapping[str, Any] = {}  # for results.json
 
 
+class RuleToDeploy(NamedTuple):
+    name: str
+    parameters: Mapping[str, float]
+    reason: str  # a sentence or two on why it is this rule
+    was_asked_for: bool  # by name, whatever the recommendation
+    source: str  # what the user gave as `policy=`
+    settings: Mapping[str, Any]  # as stored
+    facts: Mapping[str, Any]
+
+
+class Deployment(NamedTuple):
+    files: dict[str, bytes]  # by name
+    notes: tuple[str, ...] = ()  # to print
+
+
 @runtime_checkable
 class ScoresInOnePiece(Protocol):
     """For a log that is scored in one unbroken replay."""
@@ -75,11 +90,15 @@ class StartsFromRule(Protocol):
 
 @runtime_checkable
 class Deploys(Protocol):
+    """For rules that another system can run. An export has only what was saved, so it builds no problem."""
+
     deploys_as: str  # the `format=` of `allot export`
 
+    def deployment_facts(self) -> dict[str, Any]:
+        """Plain data to save with the tuned rules: what `deployment` needs that the settings do not say."""
+
     @classmethod
-    def deployment(cls, settings: Any, rule: str, parameters: Mapping[str, float]) -> dict[str, bytes]:
-        """The files that put a tuned rule to work, by name."""
+    def deployment(cls, chosen: RuleToDeploy) -> Deployment: ...
 
 
 @runtime_checkable

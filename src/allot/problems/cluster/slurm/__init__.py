@@ -1,0 +1,1 @@
+"""A tuned order as the files that put it into Slurm."""
