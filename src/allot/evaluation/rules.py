@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from allot.evaluation.choice import POLICY, Yardstick
 from allot.evaluation.playing import RuleActor, play
 from allot.problems.guards import guards_of, today_of
 from allot.problems.problem import Parameters, Problem, Rule
+from allot.problems.protocols import Deploys
 
 TUNED_MARGIN = 0.6  # of each guard's; the rest is left for the luck of other instances
 EXCESS_WEIGHT = 3.0  # against the relative gain in the metric
@@ -30,6 +31,7 @@ class TunedRules(TypedDict):
     proposed: NotRequired[str]  # the best rule that is clearly better than today's way, or else today's way
     chosen: NotRequired[str]  # that, or the policy if it does better still
     recommended: NotRequired[str]  # the choice or, if the test showed that it does harm, today's way
+    deployment: NotRequired[dict[str, Any] | None]  # what a problem that `Deploys` needs for an export
 
 
 def as_tuned(problem: Problem, rules: TunedRules, name: str) -> RuleActor:
@@ -65,6 +67,7 @@ def tune_rules(problem: Problem, seed: int = 0) -> TunedRules:
         best=ranked[0],
         broken={name: list(yardstick.excesses(played)) for name, played in episodes.items()},
         proposed=next((name for name in ranked if yardstick.is_passed_by(episodes[name])), today),
+        deployment=problem.deployment_facts() if isinstance(problem, Deploys) else None,
     )
 
 

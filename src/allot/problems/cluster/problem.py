@@ -21,10 +21,11 @@ from allot.problems.cluster.instances import MOST_LEFT_QUEUED
 from allot.problems.cluster.measures import METRICS
 from allot.problems.cluster.prices import prices_for
 from allot.problems.cluster.settings import ClusterSettings, Guide
+from allot.problems.cluster.slurm.machine import Machine
 from allot.problems.cluster.state import DAY, HOUR, LOG_ROW, PRICES, WEEK, WINDOW_ROW, State, World, allocate
 from allot.problems.guards import guards_of, today_of
 from allot.problems.problem import Rule
-from allot.problems.protocols import Contender, Findings, Parts, Row
+from allot.problems.protocols import Contender, Deployment, Findings, Parts, Row, RuleToDeploy
 from allot.problems.simulated import SimulatedProblem
 from allot.problems.source import generated
 
@@ -48,6 +49,7 @@ class Cluster(SimulatedProblem):
     )
     rules = rules.RULES
     today = "fcfs"
+    deploys_as = "slurm"
     can_randomise = shortlists = True
     plan_columns = ("job_id", "submit", "start", "wait", "size")
     settings: ClusterSettings
@@ -200,6 +202,15 @@ class Cluster(SimulatedProblem):
 
     def formula(self, rule: str, parameters: Mapping[str, float]) -> str | None:
         return in_plain_words(parameters)
+
+    def deployment_facts(self) -> dict[str, Any]:
+        return Machine.of(self.settings, self.world, self.log).model_dump(mode="json")
+
+    @classmethod
+    def deployment(cls, chosen: RuleToDeploy) -> Deployment:
+        from allot.problems.cluster.slurm.deployment import deployment
+
+        return deployment(chosen, cls.today)
 
     def instance_names(self, tickets: np.ndarray) -> list[str]:
         if self.log is None:
