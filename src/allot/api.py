@@ -64,7 +64,7 @@ def solve(
 
 
 def export(policy: str | Path | Policy, keys: Keys = None, /, *, plugins: Folders = None, **more: Any) -> Path:
-    """Write a policy to the ONNX file `out`, as `allot export` does, and return its path."""
+    """Write an ONNX model or Slurm settings, as `allot export` does, and return the path of the file or folder."""
     add_plugins(plugins)
     return commands.export(_config("export", _dotted(keys, more | {"policy": policy})))
 

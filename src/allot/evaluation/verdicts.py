@@ -1,19 +1,15 @@
 """Results in sentences: what to do, what it gains and who pays, and how the policy fares against the rules."""
 
-from typing import TYPE_CHECKING
-
 from allot.evaluation.choice import POLICY
+from allot.evaluation.standings import Standings
 from allot.metric import Guard
 from allot.shown import spoken
-
-if TYPE_CHECKING:
-    from allot.evaluation.results import Results
 
 MUCH_WORSE = 2  # times; the verdict names such side effects
 NOTICEABLY_WORSE = 1.05
 
 
-def statements(results: Results) -> list[str]:
+def statements(results: Standings) -> list[str]:
     """Where today's way is known, the advice comes first. Elsewhere, the policy against the best rule is the news."""
     on_policy = _on_policy(results) if results.subject == POLICY else ""
     if results.today is None:
@@ -23,7 +19,7 @@ def statements(results: Results) -> list[str]:
     return [statement for statement in (findings.caveat, *advice, on_policy) if statement]
 
 
-def standing(results: Results) -> int:
+def standing(results: Standings) -> int:
     if results.recommended != results.chosen:
         return -1
     if results.today is not None:
@@ -40,7 +36,7 @@ def breach(guard: Guard, value: float, todays: float) -> str:
     return f"{spoken(guard.metric.name)} {show(value)}, where the guard allows {show(guard.limit(todays))}"
 
 
-def _what_to_do(results: Results) -> str:
+def _what_to_do(results: Standings) -> str:
     chosen, baseline = results.chosen, results.baseline
     keep = f"Keep today's way, {baseline}" if results.today else f"Use the rule {baseline}"
     if results.recommended != chosen:
@@ -55,7 +51,7 @@ def _what_to_do(results: Results) -> str:
     return f"{keep}: nothing is clearly better on validation{' within the guards' if results.guards else ''}."
 
 
-def _what_it_gains(results: Results) -> str:
+def _what_it_gains(results: Standings) -> str:
     chosen, today, metric = results.chosen, results.baseline, results.metric
     if chosen == today or results.recommended != chosen:
         return ""
@@ -75,7 +71,7 @@ def _what_it_gains(results: Results) -> str:
     return f"On the test {gain}{guards}, but that gain is not clear."
 
 
-def _who_pays(results: Results) -> str:
+def _who_pays(results: Standings) -> str:
     if results.recommended == results.baseline:
         return ""
     if results.findings.payers:
@@ -89,14 +85,14 @@ def _who_pays(results: Results) -> str:
     return f"It pays with {'; '.join(prices)}." if prices else "No other reported measure is over 5% worse."
 
 
-def _on_best_rule(results: Results) -> str:
+def _on_best_rule(results: Standings) -> str:
     if not results.rivals:
         return f"{results.subject} is the only rule."
     opening = f"The best rule on validation, {results.subject},"
     return _judged(results, results.rivals[0], f"the top other rule here, {results.rivals[0]}", opening)
 
 
-def _on_policy(results: Results) -> str:
+def _on_policy(results: Standings) -> str:
     best, top = results.rules["best"], _top_rule(results)
     verdict = _judged(results, best, f"the best rule, {best}")
     against_best, against_top = (results.standing_of(POLICY, rule) for rule in (best, top))
@@ -109,12 +105,12 @@ def _on_policy(results: Results) -> str:
     return verdict
 
 
-def _top_rule(results: Results) -> str:
+def _top_rule(results: Standings) -> str:
     """On these instances, of those that keep the guards."""
     return next((name for name in results.rivals if not results.broken_guards(name)), results.opponent)
 
 
-def _judged(results: Results, rule: str, description: str, opening: str = "The policy") -> str:
+def _judged(results: Standings, rule: str, description: str, opening: str = "The policy") -> str:
     difference, metric = results.differences[rule], results.metric
     size = metric.show(difference.mean, signed=True) + (" points" if metric.is_share else "")
     if difference.interval is None:
@@ -124,13 +120,13 @@ def _judged(results: Results, rule: str, description: str, opening: str = "The p
     return f"{opening} {relation} {description}: {size} (95% interval {low} to {high})."
 
 
-def _breaches(results: Results, name: str) -> str:
+def _breaches(results: Standings, name: str) -> str:
     ours, todays = results.metrics[name], results.metrics[results.baseline]
     broken = results.broken_guards(name)
     return "; ".join(breach(guard, ours[guard.metric.name], todays[guard.metric.name]) for guard in broken)
 
 
-def _worse(results: Results, name: str, other: str, factor: float) -> list[str]:
+def _worse(results: Standings, name: str, other: str, factor: float) -> list[str]:
     """The other measures in which the first is worse by more than that factor."""
     ours, theirs = results.metrics[name], results.metrics[other]
     worse = []
