@@ -66,7 +66,7 @@ def test_evaluate_scores_all_of_a_file(run, capsys):
 def test_solve_writes_a_plan_whose_log_adds_up_to_its_score(run):
     scenarios = [json.loads(line)["scenario"] for line in (ROOT / "tests/data/scheduling_episodes.jsonl").open()]
     Path("set.json").write_text(json.dumps(scenarios))
-    allot(f"solve policy={run} input=set.json out=plans/plan.csv log=ticks.csv")
+    allot(f"solve policy={run} input=set.json out=plans/plan.csv log=ticks.csv rule=policy")
     allot(f"evaluate policy={run} env.data=set.json out=out")
     plan, ticks = read_csv("plans/plan.csv"), read_csv("ticks.csv")
     keys = ("scenario_id", "tick", "job_id", "gpu_id")
@@ -138,9 +138,9 @@ assert not {{"lightning", "mlflow", "pandas"}} & set(sys.modules)"""
         ("train agent=null", "Leave it out"),
         ("train seed=1,2", "Add -m"),
         ("train env=gym network.candidate_width=7", "does nothing here"),
-        ("evaluate policy=null", "policy=None"),
+        ("evaluate policy=null", "needs policy=RUN"),
         ("solve policy=p.pt input=a.csv out=p.pt", "would hold CSV"),
-        ("evaluate", "policy= is needed"),
+        ("export", "policy= is needed"),
         ("evaluate policy=nowhere", "no policy at nowhere"),
         (f"evaluate policy={EXAMPLE}", "not an Allot policy"),
         ("evaluate policy=runs:/abc", "no mlflow.db"),

@@ -11,8 +11,8 @@ from allot import plugins
 from allot.cli.command_line import CommandLine
 from allot.cli.help import COMMANDS, check_flags
 from allot.networks.network import NetworkSettings
-from allot.problems.registry import problem_class, problem_names
-from allot.settings import CONF
+from allot.problems.registry import defaults_of, problem_class, problem_names
+from allot.settings import CONF, overlay
 from allot.training.settings import RunSettings
 from allot.workflows.learner import GROUPS
 from tests.runs import ROOT
@@ -58,7 +58,7 @@ def check(line):
     config = typed.replaced(map(first_job, typed.overrides)).compose().values
     # Hydra lets any key of these groups pass, and leaves them to their classes.
     if "name" in (env := config.get("env", {})):
-        problem_class(env["name"]).Settings.checked(env, "env")
+        problem_class(env["name"]).Settings.checked(overlay(defaults_of(env["name"]), env), "env")
     else:
         assert env.keys() <= {key for name in problem_names() for key in problem_class(name).Settings.model_fields}
     if command == "train":

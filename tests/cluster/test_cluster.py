@@ -24,10 +24,12 @@ KEYS = {
     WFP3: lambda now, submit, limit, size: -(((now - submit) / limit) ** 3) * size,
     F1: lambda now, submit, limit, size: math.log10(limit) * size + 870 * math.log10(max(submit, 1)),
     FITTED: lambda now, submit, limit, size: (
-        submit + 36 * (math.log(1 / 60) * (1 + math.log(size, CAPACITY)) - 3 * math.log(size, CAPACITY) + 7 * size / 8)
+        submit
+        + 36 * math.log(max(limit, 60) / 3600) * (1 + math.log(size, CAPACITY))
+        + 36 * (7 * size / CAPACITY - 3 * math.log(size, CAPACITY))
     ),
 }
-FORMULA = (0.01, 2, -3, 7)  # that of KEYS; no limit here reaches a minute
+FORMULA = (0.01, 2, -3, 7)  # that of KEYS
 GENERATED = make_problem("cluster", capacity=CAPACITY, episode_jobs=40, guided=True)
 
 
@@ -161,7 +163,7 @@ def test_a_job_that_has_waited_max_wait_goes_first():
 
 
 def test_a_policy_cannot_hold_past_max_wait():
-    envs = envs_of([(0, 1000, 1000, 1), (1, 5, 5, 1)], max_wait=60.0)
+    envs = envs_of([(0, 1000, 1000, 1), (1, 5, 5, 1)], max_wait=60.0, guide=np.zeros(0))
     envs.make_moves(np.array([1]))
     envs.make_moves(np.array([HOLD]))
     assert lane_of(envs.batch.states, 0).jobs["start"].tolist() == [0, 61]

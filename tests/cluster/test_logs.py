@@ -80,7 +80,7 @@ def test_sacct_gives_each_finished_run_with_its_gpus(read):
         ("6", 300, 10, 10, 1),
         ("6#2", 310, 80, 80, 1),
     ]
-    assert (log.unit, log.origin, log.jobs.clock.has_dates) == ("GPUs", 1704067200, True)
+    assert (log.pool.split()[1], log.origin, log.jobs.clock.has_dates) == ("GPUs", 1704067200, True)
     assert "no time limit for 1 of 4 jobs" in log.notes[0]
     for fact in (
         "8 jobs, 7 of them asking",
@@ -93,7 +93,7 @@ def test_sacct_gives_each_finished_run_with_its_gpus(read):
 
 def test_a_partition_without_gpus_is_a_pool_of_processors(read):
     log = read(SACCT, capacity=4096, where="partition=cpu")
-    assert (jobs(log), log.unit) == ([("3+0", 0, 60, 60, 2048)], "processors")
+    assert (jobs(log), log.pool.split()[1]) == ([("3+0", 0, 60, 60, 2048)], "processors")
     assert read(SACCT, capacity=8, unit="processors").rows["size"].tolist() == [2, 8, 1, 1]
 
 
@@ -125,7 +125,7 @@ def test_sacct_saved_by_a_spreadsheet(read):
 def test_swf_follows_the_archives_conventions(read):
     log = read(SWF)
     assert jobs(log) == [("2", 0, 30, 30, 8), ("1", 30, 100, 200, 4), ("3", 30, 5, 5, 1)]
-    assert (log.capacity, log.unit, log.origin, log.jobs.clock.has_dates) == (8, "processors", 20, False)
+    assert (log.pool, log.origin, log.jobs.clock.has_dates) == ("8 processors", 20, False)
     for fact in (
         "run time of zero: 1",
         "no processors: 1",
@@ -140,7 +140,7 @@ def test_swf_follows_the_archives_conventions(read):
 def test_csv_counts_gpus_or_processors(read):
     assert jobs(read(CSV, capacity=4)) == [("a", 0, 60, 120, 1), ("b", 10, 30, 30, 4), ("c", 20, 45, 60, 2)]
     assert read(CSV, capacity=8, unit="processors").rows["size"].tolist() == [4, 8, 1]
-    assert read(CSV, capacity=8, columns={"size": "cores"}).unit == "processors"
+    assert read(CSV, capacity=8, columns={"size": "cores"}).pool == "8 processors"
     assert read(CSV, capacity=8, columns={"size": False}).rows["size"].tolist() == [1, 1, 1, 1]
 
 

@@ -292,7 +292,8 @@ def test_wafers_that_a_policy_saw_are_known_in_a_folder_that_has_grown():
 
 def test_only_tested_dies_need_an_outline_and_every_stop_says_why():
     def advice(slot_of, **settings):
-        return make_problem("inspection", data="part.csv", **settings).advise(lambda seen, _: slot_of(seen.mask)).rows
+        problem = make_problem("inspection", data="part.csv", **settings)
+        return problem.advise(lambda envs: envs.moves_of(slot_of(envs.observation.mask))).rows
 
     def probe(mask):
         return mask[:, 1:].argmax(1) + 1

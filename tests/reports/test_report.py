@@ -20,7 +20,7 @@ from allot.metric import Metric
 from allot.problems.source import Sample
 from allot.reports.curves import validation_curve
 from allot.reports.forest import forest
-from allot.reports.tables import losses_table, measures_tables
+from allot.reports.tables import losses_table, measures_table
 from allot.reports.terminal import print_results, print_table
 from allot.runs.history import History
 from allot.shown import ShownTable, Strong
@@ -91,7 +91,7 @@ def test_on_a_phone_ids_stay_text_and_nothing_overflows(run, tmp_path):
 
 def test_other_measures_skip_instances_that_lack_them():
     results = results_of(reported=(Metric("large_wait", False), Metric("never")), formulas={"fifo": "oldest first"})
-    rows = measures_tables(results)[0].rows
+    rows = measures_table(results).rows
     assert rows == [("policy", "20.00", "-"), ("fifo *", "50.00", "-")]
     assert [isinstance(row[1], Strong) for row in rows] == [True, False]
     written = json.loads(results.as_json())

@@ -177,7 +177,7 @@ def test_the_commands_say_what_was_left_out(capsys):
         results.per_instance("policy"), results.per_instance("fifo"), consecutive=True
     )
     allot("solve policy=run input=log.csv out=null")
-    assert "was trained on part of this file" in capsys.readouterr().out
+    assert "Part of this file was trained or tuned on" in capsys.readouterr().out
 
 
 def correlated(count, correlation, rng):

@@ -29,7 +29,7 @@ POISONED = "env=gym env.id=Poisoned-v0 agent=ppo agent.envs=2 steps=300 validate
 @pytest.fixture
 def quick_jobs(monkeypatch):
     """Leave out what takes most of a tiny job's time and has no part in these tests."""
-    monkeypatch.setattr("allot.evaluation.rules._best_parameters", lambda problem, rule: rule.grid[0])
+    monkeypatch.setattr("allot.evaluation.rules._best_parameters", lambda problem, rule, *_: rule.grid[0])
     monkeypatch.setattr("gc.collect", lambda: 0)
     monkeypatch.setattr("hydra.plugins.sweeper.Sweeper.validate_batch_is_legal", lambda *_: None)
     monkeypatch.setattr("allot.reports.comparison_report.draw_figures", lambda _: {})

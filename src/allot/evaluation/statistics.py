@@ -53,7 +53,9 @@ def resampled_difference(
         totals = np.stack([ours[parts], theirs[parts]]) * weights[parts] + np.finfo(float).eps
         sums = totals.sum(-1)
         own_shares, their_shares = totals / sums[..., None]
-        return np.log(sums[0] / sums[1]), np.sqrt(((own_shares - their_shares) ** 2).sum(-1) * count / (count - 1))
+        # A part that dominates pulls the ratio towards its own, and so hides its error. This undoes that.
+        errors = (own_shares - their_shares) / (1 - np.minimum(own_shares, their_shares)).clip(min=1 / count)
+        return np.log(sums[0] / sums[1]), np.sqrt((errors**2).sum(-1))
 
     count, their_mean = len(ours), float(np.average(theirs, weights=weights))
     mean = float(np.average(ours, weights=weights)) - their_mean

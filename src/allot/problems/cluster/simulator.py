@@ -1,6 +1,6 @@
 """The replay of a queue on a pool of identical units, with backfilling.
 
-Action: name the next job or, without a guide, hold the free units. A job that may start does; another gets a reservation.
+Action: name the next job or, without a guide, hold the free units. A job starts if it may, or gets a reservation.
 Reward: minus the slowdown, or the wait, that the queue gathers, for each job of the episode. In training, waiting also
 has prices that stand for the guards.
 End: every job has started, so an episode pays for all that it has put off.
