@@ -18,16 +18,6 @@ ROADMAP_SETS = tuple(f"reference/ordering/items{size}.jsonl" for size in (10, 20
 WAFERS = "env.data={data}/data/wafers/wm811k_train.npz env.budget=0.25 env.objective=catch_rate"
 WAFERS += " env.validation_instances=1500"
 ARRIVALS = {"genai": "alibaba_genai.csv", "azure": "azure_llm_code.csv"}
-QUEUE_LOG = "env.test_jobs=3072 env.data={data}/data/jobs"
-CLUSTERS = {
-    "lublin": f"{QUEUE_LOG}/lublin_256.swf",
-    "philly": f"{QUEUE_LOG}/philly.csv env.where=cluster:6c71a0 env.capacity=32",
-    "nasa": f"{QUEUE_LOG}/nasa_ipsc.swf env.capacity=64",
-    "lublin_max_wait": f"{QUEUE_LOG}/lublin_256.swf env.max_wait=48h",
-    "lublin_mean_wait": f"{QUEUE_LOG}/lublin_256.swf env.objective=mean_wait",
-    "lublin_mean_wait_reinforce": f"{QUEUE_LOG}/lublin_256.swf env.objective=mean_wait agent=reinforce",
-    "generated": "",
-}
 STRATEGY = "experiment=strategy_tabular steps=6000000"
 # Short and equal budgets, to set the agents side by side.
 PAIRS = {
@@ -41,7 +31,6 @@ PAIRS = {
 SUITES = {
     "scheduling": {agent: Row(f"agent={agent}", SCHEDULING_SETS) for agent in AGENTS},
     "scheduling_best": {"ppo": Row("experiment=scheduling_best", SCHEDULING_SETS)},
-    "cluster": {name: Row(f"env=cluster {settings}") for name, settings in CLUSTERS.items()},
     "logs": {
         f"{log}_{agent}": Row(f"experiment={log} agent={agent} env.data={{data}}/data/jobs/{file}")
         for log, file in LOGS.items()

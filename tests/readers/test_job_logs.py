@@ -154,7 +154,7 @@ def test_arrivals_run_times_and_sizes(path, jobs):
 
 def test_an_swf_header_gives_each_partitions_size_and_the_hour():
     whole, first = (cluster("swf/partitions.swf", capacity=None, where=where) for where in (None, "partition:1"))
-    assert (whole.capacity, first.capacity, first.origin) == (416, 64, 749458803)
+    assert (whole.capacities[""], first.capacities[""], first.origin) == (416, 64, 749458803)
     assert cluster("swf/partitions.swf", time_zone="America/Los_Angeles").origin % 86400 == 3
 
 
@@ -277,7 +277,7 @@ def test_sacct_ids_that_were_saved_as_numbers(write):
 def test_an_swf_log_with_a_thousands_separator_and_a_placeholder(write):
     lines = (f"{job} 0 0 {run} 4 -1 -1 -1 1000 -1 1 1 1 1 1 1 -1 -1" for job, run in enumerate([100, 2**31 - 1]))
     log = cluster(write("; MaxProcs: 1,024", *lines), capacity=None)
-    assert (log.capacity, log.rows["run"].tolist()) == (1024, [100])
+    assert (log.capacities[""], log.rows["run"].tolist()) == (1024, [100])
     assert "Left out, a run time of over a year" in str(log.notes)
 
 

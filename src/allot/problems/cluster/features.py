@@ -1,8 +1,8 @@
 """What a policy sees: the pool, and a candidate for holding and for the shortest and the oldest job of each size class.
 
 It is all what a scheduler knows: sizes, estimates, waits, the running jobs, past arrivals and past run times. With a
-guide, the fitted formula's choice is a candidate too, and the only one if that job is overdue. The work for one decision
-follows the number of size classes, not the depth of the queue.
+guide, the fitted formula's choice is a candidate too, and the only one if that job is overdue. The work for one
+decision follows the number of size classes, not the depth of the queue.
 """
 
 import math
