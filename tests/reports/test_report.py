@@ -69,7 +69,8 @@ def results_of(**more):
 
 def test_a_run_writes_a_report_that_stands_alone(run):
     page, results = (run / "report.html").read_text(), json.loads((run / "results.json").read_text())
-    assert page.index(results["verdict"]) < page.index('class="caveat"') < page.index("<table>")
+    opening = html.unescape(re.sub("<.*?>", "", page[page.index("<body") : page.index('class="caveat"')]))
+    assert results["verdict"] in " ".join(opening.split()) and page.index('class="caveat"') < page.index("<table>")
     assert "default-src 'none'" in page and "<script" not in page
     assert [source[:14] for source in re.findall(r'src="([^"]*)"', page)] == ["data:image/svg"] * 2 + [
         "data:image/png"
