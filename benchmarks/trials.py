@@ -15,7 +15,7 @@ from allot.envs.knobs import knob_spec
 from allot.networks.build import build_network
 from allot.networks.policy import Policy
 from allot.online import Knob, Tuner, Verdict
-from allot.online.student import NETWORK
+from allot.online.dqn_learner import NETWORK
 
 
 def policy_that_prefers(action: str, knobs: dict[str, Knob], signals: list[str]) -> Policy:

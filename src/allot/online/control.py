@@ -1,155 +1,318 @@
-"""Which policy is in charge, and where the knobs stand. It has no threads and no clock of its own."""
+"""Who moves the knobs: safety, a policy on trial, the learner or the last good policy. It has no threads or clock."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
 from allot.agents.sampling import sample_actions
 from allot.envs.knobs import HOLD, slot_of, turn
 from allot.networks.policy import Policy
-from allot.online.declarations import Action, Panel, Positions, TunerSettings, Verdict
+from allot.online.declarations import Action, LearnerName, Panel, TunerSettings, Verdict
+from allot.online.limits import Limits
+from allot.online.safety import Retreat, Safety, State, tolerated_loss
 from allot.online.trial import Trial
+from allot.surrogate.climber import Climber
+from allot.surrogate.grid import Positions, steps_towards
+from allot.surrogate.model import RewardModel
+
+TRIAL_SETTLE_STEPS = 2  # unless declared
+QUIET_STEPS = 100  # before the model's first trial; the wait doubles after each
+CLEAR_GAIN = 5  # standard errors of a whole trial; a smaller gain would end in "no evidence"
+
+
+class Phase(Enum):
+    """Of a policy's turn."""
+
+    WALKING = auto()  # to where it left the knobs
+    SETTLING = auto()
+    ACTING = auto()
 
 
 @dataclass
 class Arm:
-    policy: Policy | None  # None is the user's own setting
+    policy: Policy | Climber | None  # None is the user's own setting
     positions: Positions  # where it last had the knobs
 
 
-class Control:
-    """When the turn passes in a trial, the knobs first walk back to where the other policy left them."""
+class View(NamedTuple):
+    """What one decision goes by."""
 
-    def __init__(self, panel: Panel, settings: TunerSettings) -> None:
-        self.panel, self.settings = panel, settings
+    signals: np.ndarray
+    smoothed: np.ndarray
+    mask: np.ndarray  # the user's
+
+
+class Control:
+    def __init__(self, panel: Panel, settings: TunerSettings, learner: LearnerName) -> None:
+        self.panel, self.settings, self.learner = panel, settings, learner
         self.rng = np.random.default_rng([settings.seed, 2])
+        self.model = RewardModel(panel.grid, len(panel.signals), settings.settle_steps or 0)  # safety needs it too
+        self.climber = Climber(self.model, settings.change_cost)
+        self.safety = Safety(self.model, Limits(panel, settings))
         self.positions = panel.defaults
         self.good = Arm(None, panel.defaults)
         self.new: Arm | None = None
-        self.waiting: Policy | None = None  # the latest policy to be tried
+        self.waiting: Policy | None = None  # the DQN's latest policy, to be tried next
         self.trial = Trial()
-        self.breach: str | None = None
-        self._block, self._unsettled = 0, 0
-        self._walking = self._restored = False
-        self._changed_at = -np.inf
+        self.challenges, self.next_challenge = 0, QUIET_STEPS  # of the model
+        self._phase, self._unsettled, self._block = Phase.ACTING, 0, 0
+        self._applied = panel.defaults  # by the latest action; a rollback since then makes `positions` differ
+        self._must_restore = False
+        self._changed_at = -math.inf
         self._last_to_act = self.good
 
-    def act(self, signals: np.ndarray, allowed: np.ndarray, epsilon: float | None, now: float) -> Action:
-        """`allowed` is the user's mask. With `epsilon` None the last good policy acts, with no exploring or trial."""
-        before, block = self.positions, None
-        if self.settings.shadow and self.breach:
-            return self._action("hold", None, before, self.panel.defaults, None)
-        if self._restored or self.breach or not np.isfinite(signals).all():
-            name, self._restored = "restore" if self._restored else "hold", False
-            self._changed_at = now if name == "restore" else self._changed_at
-            return self._action(name, None, before, before, None)
-        observation = self.panel.observation(signals, before)
-        mask = observation.mask[0]
-        mask[1:] &= allowed[1:]
+    def act(self, signals: np.ndarray, mask: np.ndarray, epsilon: float | None, now: float) -> Action:
+        """With `epsilon` None the last good policy acts, with no exploring or trial."""
+        view = View(signals, self.model.signals.seen_with(signals)[0], mask)
         if self.settings.shadow:
-            policy = self.good.policy or self.waiting or (self.new and self.new.policy)
-            return self._action("hold", None, before, self._after(policy.act(observation)[0] if policy else HOLD), None)
+            return self._advise(view, is_learning=epsilon is not None)
+        if self._must_restore:
+            self._must_restore, self._changed_at = False, now
+            return self._action("restore", None, self.positions)
+        may_move = self.safety.state is State.NORMAL or (self.safety.state is State.SEEKING and epsilon is not None)
+        if not may_move or not np.isfinite(signals).all():
+            return self._action("hold", None, self.positions)
 
-        arm = self.new if self.new and epsilon is not None and self.trial.is_new_policys_turn else self.good
-        self._last_to_act = self._last_to_act if self._walking else arm
-        too_soon = now - self._changed_at < self.settings.min_seconds_between_changes
-        slot = self._towards(arm.positions, mask) if self._walking else HOLD
-        # In a trial a vetoed walk is not over: nothing may be measured, or remembered, at the other policy's knobs.
-        self._walking = slot != HOLD or (self._walking and self.new is not None and before != arm.positions)
-        if self._walking:
-            self._unsettled = self.settings.settle_steps
-            self.trial.steps -= too_soon and epsilon is not None  # waiting is not the trial's time
+        is_too_soon = now - self._changed_at < self.settings.min_seconds_between_changes
+        is_on_trial = self.new is not None and epsilon is not None
+        arm = self.new if self.new and is_on_trial and self.trial.is_new_policys_turn else self.good
+        if (slot := self._lead(view, epsilon)) is not None:
+            return self._move(HOLD if is_too_soon else slot, now, is_learning=True)
+        if self._phase is not Phase.WALKING:
+            self._last_to_act = arm
+        elif (slot := self._walk(arm, view)) is not None:
+            if is_too_soon and is_on_trial:  # waiting is not the trial's time
+                self.trial.steps -= 1
+            return self._move(HOLD if is_too_soon else slot, now, is_learning=epsilon is not None)
+
+        slot, is_evidence = self._choose(arm, view, epsilon or 0.0), is_on_trial and self._has_settled()
+        action = self._move(HOLD if is_too_soon else slot, now, epsilon is not None, is_evidence)
+        if arm.policy is not None:
+            arm.positions = self.positions
+        return action
+
+    def _lead(self, view: View, epsilon: float | None) -> int | None:
+        """The move of a search, if one has the knobs: for the least breach, or the model's for reward."""
+        if epsilon is None:
+            return None
+        if self.safety.state is State.SEEKING:
+            seeker = self.safety.limits.seeker
+            if not seeker.probe and self.learner == "model":
+                seeker.best = self.climber.best
+            seeker.goal(self.positions, view.smoothed, lambda settings: self._open(settings, view))
+            # Once the breach is as small as it gets, the reward decides among the settings that breach no more.
+            if seeker.best != self.climber.best:
+                self.climber.return_to(seeker.best)
+            if seeker.probe or self.learner == "dqn":
+                return self._pursue(seeker, view)
+        if self.learner == "dqn" or self.new:
+            return None
+        self.climber.goal(self.positions, view.smoothed, lambda settings: self._allowed(settings, view))
+        if self.good.policy:
+            self.good.positions = self.climber.best
+        return self._pursue(self.climber, view)
+
+    def _pursue(self, climber: Climber, view: View) -> int:
+        goal = climber.probe or climber.best
+        slot = self._towards(goal, view)
+        if slot == HOLD and goal != self.positions:
+            climber.return_to(self.positions)
+        return slot
+
+    def _walk(self, arm: Arm, view: View) -> int | None:
+        """The next move to where the arm left the knobs, or None on arrival."""
+        slot = self._towards(arm.positions, view)
+        # In a trial a vetoed walk is not over: nothing may be measured at the other policy's knobs.
+        if slot != HOLD or (self.new and self._is_vetoed(np.array([arm.positions]), view)[0]):
+            return slot
+        self._phase, self._unsettled = Phase.SETTLING, self._settle_steps
+        return None
+
+    def _has_settled(self) -> bool:
+        if self._phase is Phase.SETTLING and self._unsettled == 0:
+            self._phase = Phase.ACTING
+        self._unsettled = max(self._unsettled - 1, 0)
+        return self._phase is Phase.ACTING
+
+    @property
+    def _settle_steps(self) -> int:
+        declared = self.settings.settle_steps
+        lag = self.model.lag if self.learner == "model" else 0
+        return max(TRIAL_SETTLE_STEPS if declared is None else declared, lag)
+
+    def _choose(self, arm: Arm, view: View, epsilon: float) -> int:
+        """Both policies of a trial explore alike, so that neither is judged for it."""
+        if not (self.learner == "dqn" and self.rng.random() < epsilon):
+            return self._follow(arm.policy, view)
+        mask = self._legal_moves(view)[None]
+        return int(sample_actions(np.zeros(mask.shape, np.float32), mask, 0.0, 1.0, self.rng.random((1, 2)))[0])
+
+    def _follow(self, policy: Policy | Climber | None, view: View) -> int:
+        if isinstance(policy, Policy):
+            observation = self.panel.observation(view.signals, self.positions)
+            observation.mask[0] = self._legal_moves(view)
+            return int(policy.act(observation)[0])
+        return self._towards(self._best_setting(view) if policy else self.safety.refuge, view)
+
+    def _best_setting(self, view: View) -> Positions:
+        climber = self.climber
+        climber.best = climber.choice(climber.best, view.smoothed, lambda settings: self._allowed(settings, view))
+        return climber.best
+
+    def _advise(self, view: View, is_learning: bool) -> Action:
+        """In shadow mode. The DQN learns from a move by others as if it were its own."""
+        if self.safety.limits.breached:
+            advice = self.safety.refuge
+        elif not np.isfinite(view.signals).all():
+            advice = self.positions
+        elif self.learner == "model":
+            advice = self._best_setting(view)
         else:
-            slot = self._choose(arm, observation, epsilon or 0.0)
-            block = None if self._unsettled or epsilon is None or not self.new else self._block
-            self._unsettled = max(self._unsettled - 1, 0)
-        slot = HOLD if too_soon else slot
-        self.positions = self._after(slot)
+            policy = self.good.policy or self.waiting or (self.new and self.new.policy)
+            advice = _after(self.positions, self._follow(policy, view) if policy else HOLD)
+        before, slot = self.positions, HOLD
+        if self.positions in steps_towards(self.positions, self._applied):
+            before, slot = self._applied, _slot_between(self._applied, self.positions)
+        return self._action("hold", slot if is_learning else None, before, advice)
+
+    def _legal_moves(self, view: View) -> np.ndarray:
+        """A flag for each slot. From a setting that is itself unsafe, every way out is open."""
+        settings = np.array([_after(self.positions, slot) for slot in range(len(view.mask))])
+        mask = view.mask & ((settings >= 0) & (settings < self.panel.grid.sizes)).all(1)
+        is_safe = self.safety.allows(settings, view.smoothed)
+        if is_safe[HOLD]:
+            mask &= is_safe
+        mask[HOLD] = True
+        return mask
+
+    def _is_vetoed(self, settings: np.ndarray, view: View) -> np.ndarray:
+        may_lower, may_raise = view.mask[1::2], view.mask[2::2]
+        return (((settings < self.positions) & ~may_lower) | ((settings > self.positions) & ~may_raise)).any(1)
+
+    def _open(self, settings: np.ndarray, view: View) -> np.ndarray:
+        return ~self._is_vetoed(settings, view) & self.safety.hazards.allows(settings, view.smoothed)
+
+    def _allowed(self, settings: np.ndarray, view: View) -> np.ndarray:
+        return self._open(settings, view) & self.safety.limits.allows(settings, view.smoothed)
+
+    def _towards(self, goal: Positions, view: View) -> int:
+        if goal == self.positions:
+            return HOLD
+        steps = steps_towards(goal, self.positions)
+        is_safe_here, *are_safe = self.safety.hazards.allows(np.array([self.positions, *steps]), view.smoothed)
+        slots = (
+            _slot_between(self.positions, step)
+            for step, is_safe in zip(steps, are_safe, strict=True)
+            if is_safe or not is_safe_here
+        )
+        return next((slot for slot in slots if view.mask[slot]), HOLD)
+
+    def _move(self, slot: int, now: float, is_learning: bool, is_evidence: bool = False) -> Action:
+        before, self.positions = self.positions, _after(self.positions, slot)
         if slot != HOLD:
             self._changed_at = now
-        if not self._walking and arm.policy is not None:
-            arm.positions = self.positions
-        return self._action(
-            self.panel.spec.actions[slot], None if epsilon is None else slot, before, self.positions, block
-        )
+        return self._action(self.panel.spec.actions[slot], slot if is_learning else None, before, None, is_evidence)
 
-    def _choose(self, arm: Arm, observation: Any, epsilon: float) -> int:
-        """Both policies of a trial explore alike, so that neither is judged for it."""
-        if self.rng.random() < epsilon:
-            no_scores = np.zeros(observation.mask.shape, np.float32)
-            return int(sample_actions(no_scores, observation.mask, 0.0, 1.0, self.rng.random((1, 2)))[0])
-        if arm.policy is None:
-            return self._towards(self.panel.defaults, observation.mask[0])
-        return int(arm.policy.act(observation)[0])
-
-    def _towards(self, goal: Positions, mask: np.ndarray) -> int:
-        slots = (
-            slot_of(knob, there > here)
-            for knob, (here, there) in enumerate(zip(self.positions, goal, strict=True))
-            if here != there
-        )
-        return next((slot for slot in slots if mask[slot]), HOLD)
-
-    def _after(self, slot: int) -> Positions:
-        positions = np.array(self.positions)
-        turn(positions, slot)
-        return tuple(positions.tolist())
-
-    def _action(self, name: str, slot: int | None, before: Positions, advised: Positions, block: int | None) -> Action:
-        values = self.panel.values
-        return Action(name, values(self.positions), values(advised), slot, (before, self.positions), block)
+    def _action(
+        self, name: str, slot: int | None, before: Positions, advice: Positions | None = None, is_evidence: bool = False
+    ) -> Action:
+        self._applied, values = self.positions, self.panel.values
+        knobs, block = values(self.positions), self._block if is_evidence else None
+        return Action(name, knobs, values(advice) if advice else dict(knobs), slot, (before, self.positions), block)
 
     def moved_by_others(self, positions: Positions) -> None:
-        """A rollback that is yet to be applied, and the defaults past a limit, go before what others did."""
-        if self.breach and not self.settings.shadow:
-            self._restored |= positions != self.positions
-        elif not self._restored:
+        """A rollback that is yet to be applied, and a retreat from trouble, go before what others did."""
+        if self.safety.state is State.RECOVERING and not self.settings.shadow:
+            self._must_restore |= positions != self.positions
+        elif not self._must_restore:
             self.positions = positions
 
     def check_limits(self, signals: np.ndarray, step: int) -> Verdict | None:
-        """Past a limit the defaults return at once, and stay until the signal is known to be back."""
-        breach = None
-        for name, limit in self.settings.limits.items():
-            value, (least, most) = (
-                signals[self.panel.signals.index(name)],
-                limit if isinstance(limit, tuple) else (None, limit),
-            )
-            if (
-                (least is not None and value < least)
-                or (most is not None and value > most)
-                or (name == self.breach and np.isnan(value))
-            ):
-                breach = name
-        is_fresh, self.breach = breach and not self.breach, breach
-        if not is_fresh or self.settings.shadow:
-            return None
-        if self._last_to_act is not self.new or self.new is None:  # the policy in charge must earn its place again
-            self.waiting, self.good.policy = self.waiting or self.good.policy, None
-        self.good.positions = self.panel.defaults
-        self.restore()
-        return Verdict("limit", step, signal=breach)
+        return self._retreat(self.safety.check_limits(signals), step)
 
-    def record(self, action: Action, reward: float, scale: float, step: int) -> Verdict | None:
+    def check_feedback(
+        self, positions: Positions, reward: float, following: np.ndarray, scale: float, step: int
+    ) -> Verdict | None:
+        """Judge a step's safety. Its reward is NaN where it is missing."""
+        is_on_trial = self.new is not None
+        settle_steps = self._settle_steps if is_on_trial else self.settings.settle_steps or 0
+        return self._retreat(self.safety.record(positions, reward, following, scale, settle_steps), step)
+
+    def learn(self, signals: np.ndarray, action: Action, reward: float, following: np.ndarray) -> None:
+        self.model.observe(signals, action.positions[1], reward, following, is_sound=not self.safety.is_in_outage)
+        self.safety.limits.observe(signals, action.positions[1], following)
+
+    def _retreat(self, retreat: Retreat | None, step: int) -> Verdict | None:
+        if retreat is None or self.settings.shadow:
+            return None
+        if self.new and self.learner == "model" and not self.trial.is_new_policys_turn and retreat.reason != "limit":
+            self.good = self.new  # the way back to the defaults has failed, which decides the trial
+            self._restore(self.good.positions)
+            return Verdict("better", step, *self.model.gain(self.positions, self.model.signals.smoothed))
+        is_new_to_blame = self._last_to_act is self.new
+        if retreat.reason == "limit" and not is_new_to_blame:  # the policy in charge must earn its place again
+            if isinstance(self.good.policy, Policy):
+                self.waiting = self.waiting or self.good.policy
+            self.good.policy = None
+        if retreat.reason == "limit" or (self.good.policy and not is_new_to_blame):
+            self.good.positions = retreat.to
+        self._restore(self.good.positions if is_new_to_blame else retreat.to)
+        if retreat.reason == "limit":
+            return Verdict("limit", step, signal=self.safety.limits.breached)
+        return Verdict(retreat.reason, step, -retreat.loss)
+
+    def judge(self, action: Action, reward: float, scale: float, step: int) -> Verdict | None:
         """Count a step towards the trial, end that if the evidence is in, or begin the next."""
         if self.new is None:
-            return self._begin_trial(step) if self.waiting and not self.breach else None
+            return self._challenge(scale, step) if self.safety.state is State.NORMAL else None
         self.trial.steps += 1
         was_new = self.trial.is_new_policys_turn
-        if action.block == self._block and self.trial.count(reward, self.settings, self.rng):
+        is_evidence = action.block == self._block and math.isfinite(reward)
+        if is_evidence and self.trial.count(reward, self.settings, self.rng):
             self._block += 1
             if was_new != self.trial.is_new_policys_turn:
                 self.hand_over()
         verdict = self.trial.verdict(self.settings, scale, step)
-        if verdict and verdict.reason == "better":
+        if verdict and verdict.is_promotion:
             self.good, self.new = self.new, None
             self.hand_over()
         elif verdict:
-            self.restore()
+            if verdict.reason == "worse":  # the model was wrong
+                self.model.doubt()
+            self._restore(self.good.positions)
         return verdict
 
-    def _begin_trial(self, step: int) -> Verdict | None:
-        arm, self.waiting = Arm(self.waiting, self.positions), None
+    def _challenge(self, scale: float, step: int) -> Verdict | None:
+        if self.waiting:
+            arm, self.waiting = Arm(self.waiting, self.positions), None
+            return self._begin_trial(arm, step)
+        climber, model = self.climber, self.model
+        is_ready = self.learner == "model" and climber.is_calm and not climber.probe and model.is_fitted
+        if not is_ready or self.good.policy or model.steps < self.next_challenge:
+            return None
+        self.next_challenge = model.steps + QUIET_STEPS // 4
+        signals, arm = model.signals.smoothed, Arm(climber, climber.best)
+        gain, interval = model.gain(climber.best, signals)
+        planned = self.settings.trial_episodes * self.settings.episode_steps
+        if interval[0] <= 0:
+            return None
+        defaults = np.array([self.panel.defaults])
+        expected = float(model.predict(defaults, signals)[0]) + gain
+        is_safe = self.safety.hazards.allows(defaults, signals)[0] and self.safety.refuge == self.panel.defaults
+        if not is_safe or gain > tolerated_loss(expected, scale):
+            self.good = arm  # a trial would put the service back into an outage
+            return Verdict("better", step, gain, interval)
+        if gain < CLEAR_GAIN * 2 * model.noise / math.sqrt(planned):
+            return None
+        self.challenges += 1
+        self.next_challenge = model.steps + planned * 2**self.challenges
+        self.good.positions = self.panel.defaults
+        return self._begin_trial(arm, step)
+
+    def _begin_trial(self, arm: Arm, step: int) -> Verdict | None:
         if not self.settings.rollback:
             self.good = arm
             return Verdict("untested", step)
@@ -159,10 +322,23 @@ class Control:
         return None
 
     def hand_over(self) -> None:
-        self._walking, self._unsettled = True, self.settings.settle_steps
+        self._phase = Phase.WALKING
 
-    def restore(self) -> None:
-        """End any trial, and put the knobs straight back where the last good policy had them."""
-        self._restored |= self.positions != self.good.positions
-        self.new, self.positions, self._walking = None, self.good.positions, False
+    def _restore(self, positions: Positions) -> None:
+        """End any trial, and put the knobs straight back."""
+        self._must_restore |= self.positions != positions
+        self.new, self.positions, self._phase = None, positions, Phase.ACTING
         self._block += 1
+        self.climber.return_to(positions)
+
+
+def _after(positions: Positions, slot: int) -> Positions:
+    turned = np.array(positions)
+    turn(turned, slot)
+    return tuple(turned.tolist())
+
+
+def _slot_between(here: Positions, there: Positions) -> int:
+    """For settings that are one value of one knob apart."""
+    knob = next(knob for knob in range(len(here)) if here[knob] != there[knob])
+    return slot_of(knob, there[knob] > here[knob])

@@ -13,9 +13,14 @@ from allot.envs.kernels import ILLEGAL
 from allot.envs.knobs import knob_spec, observe_knobs
 from allot.errors import UserError
 from allot.settings import Settings, Share
+from allot.surrogate.grid import Grid, Positions
 
 MOST_KNOBS, MOST_VALUES, MOST_SIGNALS = 64, 10_000, 1024
-Positions = tuple[int, ...]  # for each knob, the index of its value
+DQN_KEYWORDS = (
+    "train_every_seconds", "train_every_steps", "updates", "batch", "replay", "learning_rate", "discount",
+    "epsilon", "epsilon_decay", "epsilon_end",
+)  # fmt: skip
+LearnerName = Literal["model", "dqn"]
 
 
 class Knob:
@@ -35,6 +40,7 @@ class Knob:
 class TunerSettings(Settings):
     """The keyword arguments of `Tuner`. docs/online.md explains each."""
 
+    learner: LearnerName | None = None  # the model, unless a keyword of the DQN's is given
     episode_steps: PositiveInt = 100
     train_every_seconds: PositiveFloat | None = 300
     train_every_steps: PositiveInt | None = None
@@ -50,7 +56,8 @@ class TunerSettings(Settings):
     threshold: NonNegativeFloat = 0.1  # of the reward's scale
     reward_scale: PositiveFloat | None = None  # measured, unless declared
     block_steps: PositiveInt = 6
-    settle_steps: NonNegativeInt = 2
+    settle_steps: NonNegativeInt | None = None  # measured, unless declared
+    change_cost: NonNegativeFloat | None = None  # likewise
     trial_episodes: PositiveInt = 5
     limits: dict[str, float | tuple[float | None, float | None]] = Field(default_factory=dict)  # a most, or a range
     min_seconds_between_changes: NonNegativeFloat = 0
@@ -60,6 +67,16 @@ class TunerSettings(Settings):
     save_every_episodes: PositiveInt = 100
     tracking: bool = False
     seed: NonNegativeInt = 0
+
+    def dqn_keywords(self, has_start: bool) -> list[str]:
+        """Those that were given, of the keywords that only the DQN has."""
+        return [*(["start_from"] if has_start else []), *(key for key in DQN_KEYWORDS if key in self.model_fields_set)]
+
+    def chosen_learner(self, has_start: bool) -> LearnerName:
+        keywords = self.dqn_keywords(has_start)
+        if keywords and self.learner == "model":
+            raise UserError(f"{keywords[0]} applies only to learner='dqn'. Leave out one of the two.")
+        return self.learner or ("dqn" if keywords else "model")
 
     def check_against(self, signals: Sequence[str], has_folder: bool) -> None:
         for name in self.limits.keys() - set(signals):
@@ -82,7 +99,7 @@ class Action:
     name: str  # "hold", a knob's name with - or +, or "restore"
     knobs: dict[str, Any]  # the values to apply now
     recommended: dict[str, Any]  # the same, except in shadow mode
-    slot: int | None = field(repr=False)  # None where there is nothing to learn from the step
+    slot: int | None = field(repr=False)  # None where the DQN has nothing to learn from the step
     positions: tuple[Positions, Positions] = field(repr=False)  # before and after
     block: int | None = field(repr=False)  # of a trial, if the step counts as evidence
 
@@ -97,7 +114,7 @@ class Episode(NamedTuple):
 class Verdict(NamedTuple):
     """Why a policy was promoted or rolled back."""
 
-    reason: Literal["better", "worse", "no evidence", "limit", "untested"]
+    reason: Literal["better", "worse", "no evidence", "limit", "no feedback", "untested"]
     step: int
     difference: float = 0.0  # in mean reward: the new policy's less the last good one's
     interval: tuple[float, float] | None = None  # 95%
@@ -120,7 +137,7 @@ class Panel:
         self.knobs, self.signals = dict(knobs), list(signals)
         self.spec = knob_spec(self.signals, list(knobs))
         self.defaults = self.positions({name: knob.default for name, knob in knobs.items()})
-        self._sizes = np.array([len(knob.values) for knob in knobs.values()])
+        self.grid = Grid([len(knob.values) for knob in knobs.values()], self.defaults)
 
     def declared(self) -> dict[str, Any]:
         """What a policy or a saved state must share with this tuner."""
@@ -144,7 +161,7 @@ class Panel:
 
     def observation(self, signals: Any, positions: Positions) -> Observation:
         observation, moves = Observation.zeros(self.spec, 1), np.zeros(self.spec.slots, np.int64)
-        observe_knobs(signals, np.array(positions), self._sizes, observation.context[0], moves)
+        observe_knobs(signals, np.array(positions), self.grid.sizes, observation.context[0], moves)
         observation.mask[0] = moves != ILLEGAL
         return observation
 

@@ -4,14 +4,14 @@ import math
 from collections import Counter, deque
 from typing import Any
 
-from allot.online.declarations import Episode, TunerSettings
+from allot.online.declarations import Episode, LearnerName, TunerSettings
 
 SCALE_STEPS = 1000  # about how many recent rewards make the measured scale
 
 
 class Ledger:
-    def __init__(self, settings: TunerSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: TunerSettings, learner: LearnerName) -> None:
+        self.settings, self._learner = settings, learner
         self.episodes: deque[Episode] = deque(maxlen=settings.history)
         self.counts: Counter[str] = Counter(steps=0, episodes=0, promotions=0, rollbacks=0)
         self._episode_total = self._mean_square = 0.0
@@ -19,6 +19,8 @@ class Ledger:
     @property
     def epsilon(self) -> float:
         settings = self.settings
+        if self._learner == "model":  # it takes no random action
+            return 0.0
         decayed = settings.epsilon * settings.epsilon_decay ** self.counts["episodes"]
         return max(decayed, min(settings.epsilon_end, settings.epsilon))
 

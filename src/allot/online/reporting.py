@@ -10,12 +10,16 @@ from typing import Any
 
 from allot.errors import UserError
 from allot.online.declarations import Episode, Verdict
+from allot.online.explanation import Explanation
+from allot.online.safety import State
 from allot.runs.journal import Journal
 from allot.runs.names import UPLOAD_LOG
 from allot.runs.provenance import as_params, software
 
 logger = logging.getLogger("allot.online")
 PATIENCE_SECONDS = 20  # how long `stop` waits for MLflow
+TROUBLES = ("worse", "limit", "no feedback")
+LONGEST_NOTE = 5000  # characters, which every MLflow store takes
 
 
 class Reporter:
@@ -52,17 +56,38 @@ class Reporter:
         if verdict is None:
             return
         kind = "promotion" if verdict.is_promotion else "rollback"
-        logger.log(logging.WARNING if verdict.reason in ("worse", "limit") else logging.INFO, "%s: %s", kind, verdict)
+        logger.log(logging.WARNING if verdict.reason in TROUBLES else logging.INFO, "%s: %s", kind, verdict)
         evidence = {"difference": verdict.difference, "pairs": verdict.pairs}
         evidence |= dict(zip(("interval_low", "interval_high"), verdict.interval or (), strict=False))
         self._track({f"{kind}/{verdict.reason}/{name}": value for name, value in evidence.items()}, verdict.step)
         self._call(self._on_policy_update if verdict.is_promotion else self._on_rollback, verdict)
 
+    def tell_state(self, before: State, after: State, breached: str | None) -> None:
+        """Say when trouble lasts even at the safest known setting."""
+        if after is not before and after is State.SEEKING:
+            self.fault(
+                "limit", f"{breached} is often past its limit, so the tuner seeks the setting that breaches least"
+            )
+        if after is not before and after is State.BLIND:
+            self.fault("feedback", "no usable feedback comes, so the knobs stay at the safest known setting")
+
+    def tell_beliefs(self, explanation: Explanation, step: int) -> None:
+        """As the run's description, and as metrics for each level of load."""
+        metrics: dict[str, Any] = {"belief/avoided": len(explanation.avoided), "belief/lag": explanation.lag}
+        for number, level in enumerate(explanation.levels, 1):
+            figures = {"gain": level.gain, "gain_low": level.interval[0], "gain_high": level.interval[1]}
+            figures |= {f"signals/{name}": value for name, value in level.signals.items()} | _numeric(level.knobs)
+            metrics |= {f"belief/level_{number}/{name}": value for name, value in figures.items()}
+        self._track(metrics, step)
+        with self._lock:
+            if self._journal:
+                self._journal.tags({"mlflow.note.content": str(explanation).replace("\n", "\n\n")[:LONGEST_NOTE]})
+
     def tell_episode(self, episode: Episode | None, step: int) -> None:
         if episode is None:
             return
-        knobs = {f"knobs/{name}": value for name, value in episode.knobs.items() if isinstance(value, int | float)}
-        self._track({"episode/mean_reward": episode.mean_reward, "episode/epsilon": episode.epsilon} | knobs, step)
+        figures = {"episode/mean_reward": episode.mean_reward, "episode/epsilon": episode.epsilon}
+        self._track(figures | _numeric(episode.knobs), step)
         self._call(self._on_episode_end, episode)
 
     def log(self, statistics: dict[str, Any]) -> None:
@@ -102,3 +127,7 @@ class Reporter:
                 callback(event)
         except Exception as error:  # the user's own code, in the service's thread
             self.fault("callback", f"{getattr(callback, '__name__', 'a callback')} raised {error!r}")
+
+
+def _numeric(knobs: dict[str, Any]) -> dict[str, float]:
+    return {f"knobs/{name}": value for name, value in knobs.items() if isinstance(value, int | float)}

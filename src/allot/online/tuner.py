@@ -14,18 +14,30 @@ from filelock import FileLock, Timeout
 
 from allot.errors import UserError
 from allot.networks.build import build_network
-from allot.networks.policy import Policy
+from allot.networks.policy import Policy, weights_of
 from allot.online import storage
 from allot.online.control import Control
-from allot.online.declarations import Action, Episode, Knob, Panel, TunerSettings, Verdict, as_number, checked_weights
+from allot.online.declarations import (
+    DQN_KEYWORDS,
+    Action,
+    Episode,
+    Knob,
+    LearnerName,
+    Panel,
+    TunerSettings,
+    Verdict,
+    as_number,
+    checked_weights,
+)
+from allot.online.dqn_learner import NETWORK, DQNLearner, Step, check_policy, warm_up
+from allot.online.explanation import Explanation, explain
 from allot.online.ledger import Ledger
-from allot.online.reporting import Reporter
-from allot.online.student import NETWORK, Step, Student, check_policy, warm_up
-from allot.runs import tensor_files
+from allot.online.reporting import Reporter, logger
 
 State = Mapping[str, float] | Sequence[float]
 LARGEST_REWARD = 1e100  # its square must stay finite
 WAKE_SECONDS = 0.25
+SILENCE = 3  # times the usual number of actions between records, after which feedback counts as missing
 
 
 class Tuner:
@@ -55,14 +67,14 @@ class Tuner:
         self._weights = checked_weights(reward or {})
         self._start = Policy.load(start_from) if isinstance(start_from, Path | str) else start_from
         check_policy(self._start, self._panel)
+        self._learner = self.settings.chosen_learner(has_start=self._start is not None)
         self._reporter = Reporter(on_episode_end, on_policy_update, on_rollback)
 
-        # `_lock` is held only for moments, and guards what `act` touches. `_learning` guards the student.
+        # `_lock` is held only for moments, and guards what `act` touches. `_learning` guards the DQN.
         self._lock, self._learning, self._switching = threading.Lock(), threading.Lock(), threading.Lock()
         self._wake, self._paused = threading.Event(), False
         self._thread: threading.Thread | None = None
         self._claim = self._folder and FileLock(self._folder / ".tuner.lock", thread_local=False)
-        warm_up(self._panel)
         # Drawing weights borrows torch's global generator, so it happens only here, and later networks are copies.
         self._blank = (
             self._start.network if self._start else build_network(self._panel.spec, NETWORK, self.settings.seed)
@@ -70,28 +82,57 @@ class Tuner:
         self._file_time: int | None = None
         self._begin(None)
         self._load_if_changed()
+        if self._dqn:
+            warm_up(self._panel)
 
     def _load_if_changed(self) -> None:
         """An earlier tuner may have saved again between this one's making and its start."""
         if self._folder and (file_time := storage.written_at(self._folder)) != self._file_time:
-            saved = storage.read(self._folder, self._panel.declared(), self.settings.replay)
+            saved = storage.read(self._folder, self._declared("dqn"))
+            if saved and saved["learner"] != self._learner:
+                self._accept_learner(saved["learner"])
             with self._learning, self._lock:
                 self._begin(saved)
             self._file_time = file_time
 
+    def _declared(self, learner: LearnerName) -> dict[str, Any]:
+        """What a saved state must share with this tuner."""
+        replay = {"replay": self.settings.replay} if learner == "dqn" else {}
+        return self._panel.declared() | {"reward": self._weights} | replay
+
+    def _accept_learner(self, stored: LearnerName) -> None:
+        """A stored tuner goes on with its learner, unless the user has asked for the other in so many words."""
+        holds = f"{self._folder} holds a tuner with learner={stored!r}"
+        if self.settings.learner or self._start:
+            asked = "start_from" if self._start else f"learner={self.settings.learner!r}"
+            raise UserError(f"{holds}, which does not go with {asked}. Leave that out, or use a new folder.")
+        if keywords := self.settings.dqn_keywords(has_start=False):
+            logger.warning("%s, and goes on with it. For %s to apply, use a new folder.", holds, ", ".join(keywords))
+
     def _begin(self, saved: dict[str, Any] | None) -> None:
-        network = copy.deepcopy(self._blank)
-        if saved and saved["network"] != network.settings.model_dump():
-            network = build_network(self._panel.spec, saved["network"])
-        self._student = Student(self._panel, self.settings, network)
-        self._control, self._ledger = Control(self._panel, self.settings), Ledger(self.settings)
+        learner = saved["learner"] if saved else self._learner
+        control, ledger = Control(self._panel, self.settings, learner), Ledger(self.settings, learner)
+        self._dqn = self._dqn_from(saved) if learner == "dqn" else None
         self._unlearned: deque[Step] = deque(maxlen=self.settings.replay)
-        self._save_is_due = False
+        self._started_from = saved["start_from"] if saved else None
         if saved:
-            storage.restore(saved, self._control, self._ledger, self._student)
+            storage.restore(saved, control, ledger, self._blank)
             self._unlearned.extend(Step(*step) for step in saved["unlearned"])
-        elif self._start:
-            self._control.waiting = self._student.policy()
+        if self._start and (fingerprint := storage.fingerprint(self._start)) != self._started_from:
+            control.waiting = self._start.with_weights(weights_of(self._start.network))
+            self._started_from = fingerprint
+        self._control, self._ledger = control, ledger
+        self._save_is_due = False
+        self._unanswered, self._usual_unanswered = 0, 1.0  # actions since the last record
+
+    def _dqn_from(self, saved: dict[str, Any] | None) -> DQNLearner:
+        if saved is None:
+            return DQNLearner(self._panel, self.settings, copy.deepcopy(self._blank))
+        dqn = DQNLearner(
+            self._panel, self.settings, storage.network_like(saved["dqn"]["network"], self._blank, self._panel)
+        )
+        dqn.load_state_dict(saved["dqn"]["state"])
+        return dqn
 
     @property
     def actions(self) -> tuple[str, ...]:
@@ -113,46 +154,68 @@ class Tuner:
             self._reporter.fault("argument", f"mask or knobs do not fit the declaration, so the knobs hold: {error!r}")
             allowed[:], positions = False, None
         with self._lock:
-            control = self._control
+            control, ledger = self._control, self._ledger
             if positions is not None:
                 control.moved_by_others(positions)
-            breach = self._judged(control.check_limits(signals, self._ledger.counts["steps"]))
-            action = control.act(
-                signals, allowed, self._ledger.epsilon if self._is_learning else None, time.monotonic()
-            )
-        self._reporter.tell(breach)
+            verdict = self._judged(control.check_limits(signals, ledger.counts["steps"]) or self._check_silence())
+            action = control.act(signals, allowed, ledger.epsilon if self._is_learning else None, time.monotonic())
+        self._reporter.tell(verdict)
         return action
+
+    def _check_silence(self) -> Verdict | None:
+        """A service in an outage may skip `record_step` altogether."""
+        self._unanswered += 1
+        if not self._is_learning or self._unanswered <= SILENCE * self._usual_unanswered:
+            return None
+        control, ledger, nothing = self._control, self._ledger, self._panel.read(None)
+        return control.check_feedback(control.positions, math.nan, nothing, ledger.reward_scale, ledger.counts["steps"])
 
     def record_step(self, state: State, action: Action, reward: float | Mapping[str, float], next_state: State) -> None:
         """Say what followed an action."""
-        signals, next_signals = self._read(state), self._read(next_state)
-        if isinstance(reward, Mapping):
-            terms = [weight * as_number(reward.get(name)) for name, weight in self._weights.items()]
-            reward = sum(terms) if terms else math.nan
-        if not isinstance(action, Action) or not abs(reward := as_number(reward)) < LARGEST_REWARD:
-            self._reporter.fault("reward", "a step is left out: it needs an action from act(), and a finite reward")
+        if not isinstance(action, Action) or len(action.positions[1]) != len(self._panel.defaults):
+            self._reporter.fault("argument", "a step is left out: it needs the action that act() returned")
             return
+        signals, next_signals, reward = self._read(state), self._read(next_state), self._read_reward(reward)
         with self._lock:
-            control, ledger, step = self._control, self._ledger, self._ledger.counts["steps"] + 1
-            episode = ledger.add(reward, action.knobs)
-            verdict = control.check_limits(next_signals, step)
-            if self._is_learning and action.slot is not None:
-                if np.isfinite(signals).all() and np.isfinite(next_signals).all():
-                    before, after = action.positions
-                    self._unlearned.append(
-                        Step(signals.tolist(), before, action.slot, reward, next_signals.tolist(), after)
-                    )
-                verdict = verdict or control.record(action, reward, ledger.reward_scale, step)
+            control, ledger, before = self._control, self._ledger, self._control.safety.state
+            self._usual_unanswered, self._unanswered = max(self._unanswered, 0.9 * self._usual_unanswered, 1), 0
+            episode = ledger.add(reward, action.knobs) if math.isfinite(reward) else None
+            step, scale = ledger.counts["steps"], ledger.reward_scale
+            verdict = control.check_feedback(action.positions[1], reward, next_signals, scale, step)
+            if self._is_learning:
+                self._guarded("learning", lambda: self._learn(signals, action, reward, next_signals))
+                if not self.settings.shadow:
+                    verdict = verdict or control.judge(action, reward, scale, step)
             self._judged(verdict)
             self._save_is_due |= bool(episode and episode.number % self.settings.save_every_episodes == 0)
+            after, breached = control.safety.state, control.safety.limits.breached
+        self._reporter.tell(verdict)
+        self._reporter.tell_state(before, after, breached)
+        self._reporter.tell_episode(episode, step)
+
+    def _learn(self, signals: np.ndarray, action: Action, reward: float, next_signals: np.ndarray) -> None:
+        self._control.learn(signals, action, reward, next_signals)
+        if self._dqn and action.slot is not None and np.isfinite([reward, *signals, *next_signals]).all():
+            before, after = action.positions
+            if before != after:
+                reward -= self._control.climber.change_cost
+            self._unlearned.append(Step(signals.tolist(), before, action.slot, reward, next_signals.tolist(), after))
             if len(self._unlearned) == self.settings.train_every_steps:
                 self._wake.set()
-        self._reporter.tell(verdict)
-        self._reporter.tell_episode(episode, step)
 
     @property
     def _is_learning(self) -> bool:
-        return self._thread is not None and not self._paused and not self.settings.shadow
+        return self._thread is not None and not self._paused
+
+    def _read_reward(self, reward: float | Mapping[str, float]) -> float:
+        """NaN, unless it is a finite number."""
+        if isinstance(reward, Mapping):
+            terms = [weight * as_number(reward.get(name)) for name, weight in self._weights.items()]
+            reward = sum(terms) if terms else math.nan
+        if abs(reward := as_number(reward)) < LARGEST_REWARD:
+            return reward
+        self._reporter.fault("reward", "a reward is missing or not finite, which counts against any recent change")
+        return math.nan
 
     def _read(self, state: State) -> np.ndarray:
         signals = self._panel.read(state)
@@ -180,11 +243,23 @@ class Tuner:
                     raise UserError(
                         f"Another tuner is running in {self._folder}. Give each a folder of its own."
                     ) from None
+            try:
                 self._load_if_changed()
-                if self.settings.tracking:
-                    self._reporter.open_journal(self._folder, self.settings.model_dump() | self._panel.declared())
-            self._thread = threading.Thread(target=self._work, name="allot-tuner", daemon=True)
-            self._thread.start()
+                if self._folder and self.settings.tracking:
+                    settings = self.settings.model_dump(exclude=set(() if self._dqn else DQN_KEYWORDS))
+                    settings |= self._declared(self._control.learner) | {"learner": self._control.learner}
+                    self._reporter.open_journal(self._folder, settings)
+                self._thread = threading.Thread(target=self._work, name="allot-tuner", daemon=True)
+                self._thread.start()
+            except BaseException:
+                self._thread = None
+                self._release()
+                raise
+
+    def _release(self) -> None:
+        self._reporter.close_journal()
+        if self._claim:
+            self._claim.release()
 
     def stop(self) -> None:
         """End the background thread, and save."""
@@ -197,9 +272,8 @@ class Tuner:
             with self._lock:
                 self._control.hand_over()
             self._guarded("save", self._save)
-            self._reporter.close_journal()
-            if self._claim:
-                self._claim.release()
+            self._guarded("tracking", self._track_beliefs)
+            self._release()
 
     def pause(self) -> None:
         """No learning, no exploring and no trial: the last good policy acts."""
@@ -231,7 +305,9 @@ class Tuner:
             control, ledger = self._control, self._ledger
             return {
                 **ledger.counts,
-                "updates": self._student.updates,
+                "learner": control.learner,
+                "state": control.safety.state.value,
+                "updates": self._dqn.updates if self._dqn else control.model.fits,
                 "epsilon": ledger.epsilon if self._is_learning else 0.0,
                 "mean_reward": ledger.episodes[-1].mean_reward if ledger.episodes else None,
                 "reward_scale": ledger.reward_scale,
@@ -243,6 +319,15 @@ class Tuner:
                 "faults": self._reporter.faults(),
             }
 
+    def explain(self) -> Explanation:
+        """The best setting for each level of load, its gain over the defaults, and what is avoided. It prints well."""
+        with self._lock:
+            return explain(self._control)
+
+    def _track_beliefs(self) -> None:
+        if self.settings.tracking:
+            self._reporter.tell_beliefs(self.explain(), self._ledger.counts["steps"])
+
     def episode_history(self, n: int | None = None) -> list[Episode]:
         """The last `n` episodes, or all that are kept, oldest first."""
         with self._lock:
@@ -250,15 +335,14 @@ class Tuner:
         return episodes if n is None else episodes[max(len(episodes) - n, 0) :]
 
     def train_now(self) -> None:
-        """Train one round in the calling thread, and line up the result for a trial."""
+        """Train the DQN for a round in this thread, and line up the result for a trial. The model is never behind."""
         with self._learning:
             with self._lock:
-                if not self._is_learning or len(self._unlearned) < min(
-                    self.settings.batch, self.settings.train_every_steps or math.inf
-                ):
+                fewest = min(self.settings.batch, self.settings.train_every_steps or math.inf)
+                if not self._dqn or not self._is_learning or len(self._unlearned) < fewest:
                     return
                 steps, self._unlearned = self._unlearned, deque(maxlen=self.settings.replay)
-            policy = self._student.learn(steps, self._yield_to_service)
+            policy = self._dqn.learn(steps, self._yield_to_service)
             with self._lock:
                 self._control.waiting = policy or self._control.waiting
 
@@ -281,6 +365,7 @@ class Tuner:
             if now - logged >= settings.log_every_seconds:
                 logged = now
                 self._reporter.log(self.statistics())
+                self._guarded("tracking", self._track_beliefs)
             self._wake.wait(min(WAKE_SECONDS, settings.train_every_seconds or math.inf))
             self._wake.clear()
 
@@ -289,13 +374,14 @@ class Tuner:
             with self._lock:
                 self._save_is_due = False
                 content = storage.contents(self._control, self._ledger, self._unlearned)
+                content |= {"declared": self._declared(self._control.learner), "start_from": self._started_from}
             if self._folder and self._claim:
                 with self._claim.acquire(timeout=0):
-                    tensor_files.save(storage.completed(content, self._student), self._folder / storage.FILE)
+                    storage.write(self._folder, content, self._dqn)
                     self._file_time = storage.written_at(self._folder)
 
     def _guarded(self, kind: str, work: Callable[[], None]) -> None:
         try:
             work()
-        except Exception as error:  # nothing in the background may end the thread, or reach the service
+        except Exception as error:  # it must neither end the thread nor reach the service
             self._reporter.fault(kind, f"{kind} failed, and the policy in charge goes on: {error!r}")

@@ -1,4 +1,4 @@
-"""The tuner's learner: Allot's DQN and replay, fed by a live service instead of a batch of environments."""
+"""The learner for moves that pay off later: Allot's DQN and replay, fed by a live service."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -14,7 +14,8 @@ from allot.errors import NotFiniteError, UserError
 from allot.networks.build import build_network
 from allot.networks.network import Network, Scorer
 from allot.networks.policy import Policy, weights_of
-from allot.online.declarations import Panel, Positions, TunerSettings, is_same
+from allot.online.declarations import Panel, TunerSettings, is_same
+from allot.surrogate.grid import Positions
 
 NETWORK = {
     "hidden": [32, 32], "candidate_width": 1, "activation": "relu", "layer_norm": False,
@@ -38,7 +39,7 @@ class Step(NamedTuple):
     next_positions: Positions
 
 
-class Student:
+class DQNLearner:
     def __init__(self, panel: Panel, settings: TunerSettings, network: Scorer) -> None:
         self.panel, self.settings = panel, settings
         own = settings.model_dump(include={"replay", "batch", "learning_rate", "discount"})
@@ -67,10 +68,10 @@ class Student:
             raise
         return self.policy() if done == self.settings.updates else None
 
-    def policy(self, weights: dict[str, torch.Tensor] | None = None) -> Policy:
+    def policy(self) -> Policy:
         """A frozen copy, so that acting never waits for training."""
         network = self.agent.network
-        return Policy(network, self.panel.declared(), 1).with_weights(weights or weights_of(network))
+        return Policy(network, self.panel.declared(), 1).with_weights(weights_of(network))
 
     def _remember(self, steps: Sequence[Step]) -> None:
         experience, contexts = self.agent.experience, []
@@ -126,9 +127,9 @@ def check_policy(policy: Policy | None, panel: Panel) -> None:
 
 def warm_up(panel: Panel) -> None:
     """Compile and import now what would otherwise hold the interpreter in the middle of the service's work."""
-    student = Student(panel, TunerSettings(updates=1, replay=8), build_network(panel.spec, NETWORK))
+    learner = DQNLearner(panel, TunerSettings(updates=1, replay=8), build_network(panel.spec, NETWORK))
     signals = [0.0] * len(panel.signals)
-    policy = student.learn([Step(signals, panel.defaults, 0, 0.0, signals, panel.defaults)] * 5, bool)
+    policy = learner.learn([Step(signals, panel.defaults, 0, 0.0, signals, panel.defaults)] * 5, bool)
     assert policy is not None
     observation = panel.observation(signals, panel.defaults)
     policy.act(observation)

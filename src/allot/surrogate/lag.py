@@ -1,0 +1,33 @@
+"""How many steps the reward takes to show a change of the knobs."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import cholesky, solve_triangular
+from scipy.spatial.distance import cdist
+
+LONGEST_LAG = 24
+# The log likelihood by which a lag must beat none at all. A long one costs more time, so it needs more.
+BARS = np.concatenate([[0], 4 + np.arange(LONGEST_LAG) / 5])
+
+
+def lag_scores(cells: np.ndarray, rewards: np.ndarray, loads: np.ndarray) -> np.ndarray:
+    """For each lag, the log likelihood that the settings explain the rewards so many steps later, up to a constant.
+
+    The rows are consecutive steps. One small Gaussian process over settings and time serves all lags.
+    """
+    count = len(rewards) - LONGEST_LAG
+    cells, times = cells[:count], np.arange(count)
+    if (cells == cells[0]).all() or np.ptp(rewards) == 0:
+        return np.zeros(LONGEST_LAG + 1)
+    known = np.column_stack([np.ones(len(rewards)), loads])
+    residuals = rewards - known @ np.linalg.lstsq(known, rewards)[0]
+    shifted = sliding_window_view(residuals / np.ptp(rewards), count).T  # [steps, lags]
+    shifted = shifted - shifted.mean(0)
+    by_time = np.exp(-np.abs(times[:, None] - times) / 100) + np.eye(count)
+    by_setting = 2 * np.exp(-cdist(cells, cells, "cityblock") / 4)
+    return count / 2 * np.log(_misfit(by_time, shifted) / _misfit(by_time + by_setting, shifted))
+
+
+def _misfit(kernel: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    misfits = np.square(solve_triangular(cholesky(kernel, lower=True), columns, lower=True)).sum(0)
+    return misfits + 1e-6
