@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -32,6 +32,8 @@ class Service:
     reward: Callable[[float, float], float] = lambda load, efficiency: 100 * load * efficiency
     is_outage: Callable[[Setting, float], bool] = lambda setting, load: False  # (setting, load)
     gives_nan: bool = False  # in an outage
+    missing: float = 0.0  # the share of rewards that are NaN by chance
+    drift: float = 0.0  # the deviation of each step of a random walk that is added to the reward
     lag: int = 0
     signals: tuple[str, ...] = ("arrivals",)
     limits: dict[str, float] = field(default_factory=dict)
@@ -54,7 +56,7 @@ class Run:
         self.settings: list[Setting] = []
         self._on_the_way = deque([service.defaults] * (service.lag + 1), maxlen=service.lag + 1)
         self._served = service.efficiency(service.defaults, 0)
-        self.breaches = 0
+        self._level, self.breaches = 0.0, 0
 
     def signals(self) -> dict[str, float]:
         load, gauss = self.service.load(len(self.shares)), self.random.gauss
@@ -76,9 +78,10 @@ class Run:
         self.settings.append(setting)
         self.shares.append(service.efficiency(self._on_the_way[0], step))
         self._served = self.random.gauss(self.shares[-1], service.noise)
-        if service.gives_nan and not self.shares[-1]:
+        self._level += self.random.gauss(0, service.drift)
+        if (service.gives_nan and not self.shares[-1]) or self.random.random() < service.missing:
             return math.nan
-        return service.reward(service.load(step), self._served)
+        return service.reward(service.load(step), self._served) + self._level
 
     def figures(self) -> dict[str, float]:
         shares = np.array(self.shares)
@@ -107,18 +110,17 @@ def serve(tuner: Tuner, run: Run, steps: int = STEPS) -> Run:
     return run
 
 
-def bandit(run: Run, steps: int = STEPS) -> Run:
-    """Epsilon-greedy over the neighbours of the best setting so far, on running means of the reward."""
-    service, rng, best = run.service, random.Random(run.random.random()), run.service.defaults
-    means: dict[Setting, float] = {}
-    counts: dict[Setting, int] = {}
-    for _ in range(steps):
+def bandit(run: Run, epsilon: float, memory: int) -> Run:
+    """Epsilon-greedy over the neighbours of the best setting so far, by running means of the reward for an arrival."""
+    sizes, rng, best = run.service.sizes, random.Random(run.random.random()), run.service.defaults
+    means, counts = defaultdict(float), defaultdict(int)
+    for _ in range(STEPS):
         knob, setting = rng.randrange(len(best)), best
-        if rng.random() < 0.1 and 0 <= (place := best[knob] + rng.choice((-1, 1))) < service.sizes[knob]:
+        if rng.random() < epsilon and 0 <= (place := best[knob] + rng.choice((-1, 1))) < sizes[knob]:
             setting = (*best[:knob], place, *best[knob + 1 :])
-        reward = np.nan_to_num(run.step(setting) / run.signals().get("arrivals", 100))
-        counts[setting] = min(counts.get(setting, 0) + 1, 50)
-        means[setting] = means.get(setting, 0) + (reward - means.get(setting, 0)) / counts[setting]
+        arrivals = run.signals().get("arrivals", 1)
+        counts[setting] = min(counts[setting] + 1, memory)
+        means[setting] += (np.nan_to_num(run.step(setting)) / arrivals - means[setting]) / counts[setting]
         best = max(means, key=means.__getitem__)
     return run
 
@@ -150,6 +152,10 @@ SERVICES = {
     "signals that follow the knobs": replace(THREE, signals=("served", "latency", "memory", "arrivals")),
     "no signal of the load": replace(THREE, signals=("memory",)),
     "load in bursts": replace(THREE, load=lambda step: 1.5 if step // 70 % 3 == 0 else 0.6),
+    "a reward that drifts": replace(
+        THREE, signals=("memory",), load=lambda step: 1.0, reward=lambda load, share: share, drift=0.02
+    ),
+    "readings that go missing": replace(THREE, missing=0.1),
     "fine knobs": Service((100, 40), (20, 30), lambda step, load: (60, 8 + 8 * load), (50, 20), noise=0.1),
     "outage at high load": replace(
         POOR, is_outage=lambda setting, load: setting[1] < 8 * load - 3, gives_nan=True, defaults=(2, 12)

@@ -1,4 +1,7 @@
-"""What the tuner costs a service while it trains without rest: python -m benchmarks.tuner_cost [STEPS]"""
+"""What the tuner costs a service: python -m benchmarks.tuner_cost [STEPS] [model|dqn] [KNOBS]
+
+The DQN trains without rest. The model learns within `record_step`.
+"""
 
 import resource
 import sys
@@ -11,25 +14,31 @@ from allot.online import Knob, Tuner
 TIMED = 20_000  # the last so many calls of `act`, each after a pause in which training has the interpreter
 
 
-def main(steps: int) -> None:
-    knobs = {"batch": Knob([1, 2, 4, 8, 16], default=1), "workers": Knob(range(1, 9), default=1)}
-    rng, seconds, state = np.random.default_rng(0), np.zeros(min(TIMED, steps)), [0.0] * 4
-    with Tuner(knobs, list("abcd"), train_every_steps=32) as tuner:
+def main(steps: int, learner: str, knob_count: int) -> None:
+    knobs = {f"knob{number}": Knob(range(1, 9), default=1) for number in range(knob_count)}
+    rng, state = np.random.default_rng(0), [0.0] * 4
+    seconds = np.zeros((min(TIMED, steps), 2))  # of `act` and of `record_step`
+    with Tuner(knobs, list("abcd"), **({"train_every_steps": 32} if learner == "dqn" else {})) as tuner:
         for step in range(1, steps + 1):
             if step > steps - TIMED or step % 50 == 0:
                 time.sleep(0.001)
+            following = rng.random(4).tolist()
             started = time.perf_counter()
             action = tuner.act(state)
-            seconds[step % len(seconds)] = time.perf_counter() - started
-            following = rng.random(4).tolist()
-            tuner.record_step(state, action, following[0] - abs(action.knobs["workers"] - 4), following)
+            acted = time.perf_counter()
+            tuner.record_step(state, action, following[0] - abs(action.knobs["knob0"] - 4), following)
+            seconds[step % len(seconds)] = acted - started, time.perf_counter() - acted
             state = following
             if step % (steps // 5) == 0:
                 memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
                 print(f"step {step:,}: peak memory {memory:.0f} MB, {tuner.statistics()['updates']:,} updates")
-    median, high = 1000 * np.percentile(seconds, [50, 99])
-    print(f"act: median {median:.2f} ms, 99th percentile {high:.2f} ms; {tuner.statistics()}")
+    for name, (median, high) in zip(
+        ("act", "record_step"), 1000 * np.percentile(seconds, [50, 99], axis=0).T, strict=True
+    ):
+        print(f"{name}: median {median:.2f} ms, 99th percentile {high:.2f} ms")
+    print("faults:", tuner.statistics()["faults"])
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1_000_000)
+    steps, learner, knob_count = (*sys.argv[1:], *("100000", "model", "2")[len(sys.argv) - 1 :])
+    main(int(steps), learner, int(knob_count))

@@ -72,10 +72,6 @@ def tune(server: Server, latencies: queue.SimpleQueue[float], seconds: float) ->
         KNOBS,
         signals=list(state),
         reward={"late": -1.0, "workers": -0.03},
-        train_every_seconds=5,
-        block_steps=4,
-        settle_steps=1,
-        trial_episodes=2,
         on_policy_update=verdicts.append,
         on_rollback=verdicts.append,
     )
@@ -89,6 +85,7 @@ def tune(server: Server, latencies: queue.SimpleQueue[float], seconds: float) ->
             tuner.record_step(state, action, following | action.knobs, following)
             history.append((*action.knobs.values(), 1000 * np.percentile(seen, 95), following["late"]))
             state = following
+    print(tuner.explain())
     return history, verdicts
 
 
@@ -119,7 +116,7 @@ def main(seconds: float, path: str) -> None:
     history, verdicts = tune(Server(connection), latencies, seconds)
 
     figures = np.array(history)
-    for name, part in (("first 5 s", figures[:50]), ("last 20 s", figures[-200:])):
+    for name, part in (("first 5 s", figures[:50]), ("last 10 s", figures[-100:])):
         _, workers, latency, late = part.mean(0)
         print(f"{name}: {late:.1%} of requests late, p95 latency {latency:.0f} ms, {workers:.1f} workers")
     print("verdicts:", ", ".join(f"{verdict.reason} at {verdict.step * STEP_SECONDS:.0f} s" for verdict in verdicts))
@@ -127,4 +124,4 @@ def main(seconds: float, path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 120, sys.argv[2] if sys.argv[2:] else "batching_server.png")
+    main(float(sys.argv[1]) if sys.argv[1:] else 30, sys.argv[2] if sys.argv[2:] else "batching_server.png")

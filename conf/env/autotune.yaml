@@ -7,8 +7,8 @@ name: autotune
 data: null # a table of times, with optional sizes and counts; null generates arrivals
 level: null # of generated arrivals: steady, daily or bursty; null is all three alike
 rate: 0.3 # generated requests a second, on average
-step_seconds: 60.0 # between decisions
-episode_steps: 1440
+step_seconds: null # between decisions; null is 60, or less for a file of under 14 hours
+episode_steps: null # null is 1440, or fewer for a file of under a week
 validation_instances: 24
 test_instances: 96
 

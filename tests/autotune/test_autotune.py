@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from allot.envs.simulator import lane_of
 from allot.errors import UserError
+from allot.evaluation.playing import RuleActor, play
 from allot.evaluation.rules import tune_rules
-from allot.problems.registry import make_problem
+from allot.problems.registry import make_problem, require_trainable
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 HOLD, MORE_WORKERS, FEWER_WORKERS = 0, 6, 5
@@ -82,8 +83,34 @@ def test_every_request_is_accounted_for(level, rate, seed):
 
 
 def test_the_autoscaler_beats_the_best_fixed_setting_on_a_daily_load():
-    scores = tune_rules(make_problem("autotune", level="daily", episode_steps=150))["validation"]
+    problem = make_problem("autotune", level="daily", episode_steps=150)
+    problem.rules = problem.rules[:2]
+    scores = tune_rules(problem)["validation"]
     assert scores["autoscaler"] > scores["fixed"] > 0
+
+
+def test_the_tuner_plays_as_a_rule_and_adds_the_workers_that_a_load_needs():
+    problem = make_problem("autotune", level="steady", rate=1.0, episode_steps=200)
+    kinds, tickets = {rule.name: rule.kind for rule in problem.rules}, problem.source.test.tickets[:2]
+    tuned = play(problem, RuleActor(kinds["tuner"]), tickets)
+    left_alone = play(problem, RuleActor(kinds["fixed"], (1, 1, 5)), tickets)
+    assert (tuned["return"] > 1.3 * left_alone["return"]).all() and (tuned["mean_workers"] > 10).all()
+
+
+def test_a_tuned_rule_names_knob_values():
+    positions = {"batch_position": 1, "wait_position": 2, "workers_position": 6}
+    assert make_problem("autotune").formula("fixed", positions) == "batch = 2, wait = 15 s, workers = 11"
+
+
+@pytest.mark.parametrize(
+    ("hours", "given", "lengths"),
+    [(1, {}, (2, 135)), (24, {}, (60, 108)), (24 * 8, {}, (60, 1440)), (1, {"step_seconds": 10}, (10, 27))],
+)
+def test_lengths_come_from_the_file_and_stay_with_the_problem(hours, given, lengths):
+    problem = problem_of("time\n" + "".join(f"{hours * 3.6 * row:.1f}\n" for row in range(1000)), **given)
+    require_trainable(problem)
+    stored = problem.settings.as_stored()
+    assert (stored["step_seconds"], stored["episode_steps"]) == lengths
 
 
 @pytest.mark.parametrize(
@@ -100,7 +127,9 @@ def test_arrivals_as_people_save_them(text):
 
 
 def test_the_load_multiplies_and_the_test_is_the_last_thirty_percent():
-    problem = problem_of("time\n" + "".join(f"{6 * second}\n" for second in range(1000)), load=2.5, episode_steps=15)
+    problem = problem_of(
+        "time\n" + "".join(f"{6 * second}\n" for second in range(1000)), load=2.5, step_seconds=60, episode_steps=15
+    )
     world, instances = problem.simulation.world, problem.source
     assert len(world.requests) == pytest.approx(2500, abs=50)
     assert world.windows[instances.test.tickets["key"]].tolist() == [(4200, 15, 5100), (5100, 15, 6000)]

@@ -28,7 +28,7 @@ MORE_WORKERS = policy_that_prefers("workers+", KNOBS, ["load"])
 
 
 def tuner_of(**settings):
-    """It trains only when told to, and keeps its verdicts."""
+    """A DQN. It trains only when told to, and keeps its verdicts."""
     verdicts = []
     callbacks = {"on_policy_update": verdicts.append, "on_rollback": verdicts.append}
     tuner = Tuner(KNOBS, ["load"], **{"train_every_seconds": None} | callbacks | settings)
@@ -174,7 +174,7 @@ def test_an_idle_start_does_not_fix_the_rewards_unit():
         for size in (0, 1e6):
             serve(tuner, 50, lambda knobs, step, size=size: size * knobs["workers"])
             tuner.train_now()
-    assert 0.5 < tuner._student.agent.experience.reward.max() < 5
+    assert 0.5 < tuner._dqn.agent.experience.reward.max() < 5
 
 
 def test_a_tuner_made_before_the_last_one_stopped_starts_from_its_final_save(tmp_path):
@@ -291,7 +291,7 @@ def test_a_diverging_update_is_undone_and_never_tried():
         wait_until(lambda: tuner.statistics()["faults"])
         serve(tuner, 5)
         assert tuner.statistics()["faults"] == {"training": 1} and not tuner.statistics()["on_trial"]
-        assert tuner._student.agent.optimiser.weights.abs().max() < 10
+        assert tuner._dqn.agent.optimiser.weights.abs().max() < 10
 
 
 def test_state_survives_a_restart_and_a_trial_goes_on(tmp_path):
@@ -381,6 +381,7 @@ def test_it_starts_from_a_policy_trained_offline(tmp_path):
         (lambda: tuner_of(reward={"served": "much"}), "no finite number"),
         (lambda: tuner_of(on_rollback=asyncio.sleep), "plain function"),
         (lambda: tuner_of(tracking=True), "needs folder"),
+        (lambda: tuner_of(learner="model"), "train_every_seconds applies only to"),
     ],
 )
 def test_a_wrong_declaration_is_refused(make, message):
@@ -388,8 +389,10 @@ def test_a_wrong_declaration_is_refused(make, message):
         make()
 
 
-@pytest.mark.parametrize("stored", sorted((ROOT / "tests/data/stored_tuners").glob("*/")), ids=lambda path: path.name)
-def test_state_stored_in_every_format_still_opens(stored, tmp_path):
+@pytest.mark.parametrize(
+    "stored", sorted((ROOT / "tests/data/stored_tuners").glob("format?/")), ids=lambda path: path.name
+)
+def test_a_dqn_stored_in_every_format_still_opens(stored, tmp_path):
     with tuner_of(folder=shutil.copytree(stored, tmp_path / "state"), replay=200, epsilon=0) as tuner:
         assert (tuner.statistics()["steps"], tuner.statistics()["updates"], len(tuner.episode_history())) == (
             150,

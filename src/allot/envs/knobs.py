@@ -42,3 +42,9 @@ def slot_of(knob: int, up: bool) -> int:
 def turn(positions: np.ndarray, slot: int) -> None:
     if slot > HOLD:
         positions[(slot - 1) // 2] += 1 if slot % 2 == 0 else -1
+
+
+def slot_between(here: tuple[int, ...], there: tuple[int, ...]) -> int:
+    """For settings that are one value of one knob apart."""
+    knob = next(knob for knob in range(len(here)) if here[knob] != there[knob])
+    return slot_of(knob, there[knob] > here[knob])

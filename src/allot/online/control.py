@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from allot.agents.sampling import sample_actions
-from allot.envs.knobs import HOLD, slot_of, turn
+from allot.envs.knobs import HOLD, slot_between, turn
 from allot.networks.policy import Policy
 from allot.online.declarations import Action, LearnerName, Panel, TunerSettings, Verdict
+from allot.online.feedback import tolerated_loss
 from allot.online.limits import Limits
-from allot.online.safety import Retreat, Safety, State, tolerated_loss
+from allot.online.safety import Retreat, Safety, State
 from allot.online.trial import Trial
 from allot.surrogate.climber import Climber
 from allot.surrogate.grid import Positions, steps_towards
@@ -175,7 +176,7 @@ class Control:
             advice = _after(self.positions, self._follow(policy, view) if policy else HOLD)
         before, slot = self.positions, HOLD
         if self.positions in steps_towards(self.positions, self._applied):
-            before, slot = self._applied, _slot_between(self._applied, self.positions)
+            before, slot = self._applied, slot_between(self._applied, self.positions)
         return self._action("hold", slot if is_learning else None, before, advice)
 
     def _legal_moves(self, view: View) -> np.ndarray:
@@ -204,7 +205,7 @@ class Control:
         steps = steps_towards(goal, self.positions)
         is_safe_here, *are_safe = self.safety.hazards.allows(np.array([self.positions, *steps]), view.smoothed)
         slots = (
-            _slot_between(self.positions, step)
+            slot_between(self.positions, step)
             for step, is_safe in zip(steps, are_safe, strict=True)
             if is_safe or not is_safe_here
         )
@@ -237,8 +238,9 @@ class Control:
         self, positions: Positions, reward: float, following: np.ndarray, scale: float, step: int
     ) -> Verdict | None:
         """Judge a step's safety. Its reward is NaN where it is missing."""
-        is_on_trial = self.new is not None
-        settle_steps = self._settle_steps if is_on_trial else self.settings.settle_steps or 0
+        settle_steps: float = self.settings.settle_steps or 0
+        if self.new:  # the last good policy may well earn far less than the new one, which is no collapse
+            settle_steps = self._settle_steps if self.trial.is_new_policys_turn else math.inf
         return self._retreat(self.safety.record(positions, reward, following, scale, settle_steps), step)
 
     def learn(self, signals: np.ndarray, action: Action, reward: float, following: np.ndarray) -> None:
@@ -248,10 +250,6 @@ class Control:
     def _retreat(self, retreat: Retreat | None, step: int) -> Verdict | None:
         if retreat is None or self.settings.shadow:
             return None
-        if self.new and self.learner == "model" and not self.trial.is_new_policys_turn and retreat.reason != "limit":
-            self.good = self.new  # the way back to the defaults has failed, which decides the trial
-            self._restore(self.good.positions)
-            return Verdict("better", step, *self.model.gain(self.positions, self.model.signals.smoothed))
         is_new_to_blame = self._last_to_act is self.new
         if retreat.reason == "limit" and not is_new_to_blame:  # the policy in charge must earn its place again
             if isinstance(self.good.policy, Policy):
@@ -262,7 +260,7 @@ class Control:
         self._restore(self.good.positions if is_new_to_blame else retreat.to)
         if retreat.reason == "limit":
             return Verdict("limit", step, signal=self.safety.limits.breached)
-        return Verdict(retreat.reason, step, -retreat.loss)
+        return Verdict(retreat.reason, step, retreat.difference)
 
     def judge(self, action: Action, reward: float, scale: float, step: int) -> Verdict | None:
         """Count a step towards the trial, end that if the evidence is in, or begin the next."""
@@ -282,6 +280,7 @@ class Control:
         elif verdict:
             if verdict.reason == "worse":  # the model was wrong
                 self.model.doubt()
+            self.safety.expect_a_new_level()
             self._restore(self.good.positions)
         return verdict
 
@@ -290,7 +289,7 @@ class Control:
             arm, self.waiting = Arm(self.waiting, self.positions), None
             return self._begin_trial(arm, step)
         climber, model = self.climber, self.model
-        is_ready = self.learner == "model" and climber.is_calm and not climber.probe and model.is_fitted
+        is_ready = self.learner == "model" and climber.is_settled and model.is_fitted
         if not is_ready or self.good.policy or model.steps < self.next_challenge:
             return None
         self.next_challenge = model.steps + QUIET_STEPS // 4
@@ -336,9 +335,3 @@ def _after(positions: Positions, slot: int) -> Positions:
     turned = np.array(positions)
     turn(turned, slot)
     return tuple(turned.tolist())
-
-
-def _slot_between(here: Positions, there: Positions) -> int:
-    """For settings that are one value of one knob apart."""
-    knob = next(knob for knob in range(len(here)) if here[knob] != there[knob])
-    return slot_of(knob, there[knob] > here[knob])

@@ -84,9 +84,7 @@ def _level(control: Control, signals: np.ndarray, shown: list[int]) -> Level:
     panel, model, allowed = control.panel, control.model, partial(control.safety.allows, signals=signals)
     best = control.climber.choice(panel.defaults, signals, allowed, change_cost=0)
     gain, interval = (0.0, (0.0, 0.0)) if best == panel.defaults else model.gain(best, signals)
-    return Level(
-        {panel.signals[load]: float(signals[load]) for load in shown}, panel.values(best), gain, interval
-    )
+    return Level({panel.signals[load]: float(signals[load]) for load in shown}, panel.values(best), gain, interval)
 
 
 def _avoided(control: Control, hazard: Hazard) -> Avoided:

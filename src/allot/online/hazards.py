@@ -10,7 +10,7 @@ from allot.surrogate.model import RewardModel
 
 MOST_HAZARDS = 128
 FIRST_BAN, BAN_GROWTH, LONGEST_BAN = 500, 8, 250_000  # steps; a setting may be mended, or have been blamed by chance
-NEAR = 0.25  # for each failure, the share of a signal's value by which the ban reaches beyond those seen
+NEAR = 0.25  # the share of a signal's value by which a ban reaches beyond those seen; twice that after a second failure
 
 
 @dataclass
@@ -27,7 +27,6 @@ class Hazard:
 
     def covers(self, settings: np.ndarray | Positions) -> Any:
         return ((np.asarray(settings) - self.positions) * self.directions >= 0).all(-1)
-
 
 
 class Hazards:
@@ -62,7 +61,7 @@ class Hazards:
         """Of the signals that the model uses, within which the hazard applies."""
         loads = self._model.loads
         least, most, noise = hazard.least[loads], hazard.most[loads], self._model.signals.movement[0, loads]
-        margin = NEAR * hazard.failures * np.maximum(np.abs(least), np.abs(most)) + 2 * noise
+        margin = NEAR * min(hazard.failures, 2) * np.maximum(np.abs(least), np.abs(most)) + 2 * noise
         return least - margin, most + margin
 
     def allows(self, settings: np.ndarray, signals: np.ndarray) -> np.ndarray:

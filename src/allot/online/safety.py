@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from allot.online.feedback import Usual
 from allot.online.hazards import Hazards
 from allot.online.limits import Limits
 from allot.surrogate.grid import Positions
@@ -23,8 +24,8 @@ from allot.surrogate.model import RewardModel
 BLAME_STEPS = 16  # after a change has had time to show, trouble within so many steps counts against it
 PATIENCE = 8  # steps that any trouble is given to pass by itself
 PROVEN_STEPS = 100  # after so many sound ones, a setting's earlier failures are forgiven
+CONVICTION = 3  # noise deviations that the shortfalls of a collapse must add up to
 CLEAR_STEPS = 16  # within the limits, that end a search
-FALSE_ALARM = 0.001  # the chance that readings which go missing at random look like an outage
 Trouble = Literal["worse", "no feedback", "limit"]
 
 
@@ -39,53 +40,14 @@ class State(StrEnum):
 class Retreat(NamedTuple):
     reason: Trouble
     to: Positions
-    loss: float = 0.0  # of reward in a step
-
-
-def tolerated_loss(level: float, scale: float) -> float:
-    """A larger one is a collapse: half of a gain is lost, or a cost has doubled. `scale` serves for levels near 0."""
-    return max(level / 2, -level, scale / 3)
-
-
-class Usual:
-    """What feedback is like while all is well."""
-
-    def __init__(self) -> None:
-        self.level = self.spread = self.missing = 0.0
-        self._rewards = self._deviations = self._steps = 0
-
-    def add(self, reward: float) -> None:
-        if self._rewards > 1:
-            self._deviations += 1
-            deviation = abs(reward - self.level) * math.sqrt(math.pi / 2)
-            self.spread += (deviation - self.spread) / min(self._deviations, 30)
-        self._rewards += 1
-        self.level += (reward - self.level) / min(max(self._rewards - 1, 1), 6)
-
-    def forget_level(self) -> None:
-        self._rewards = 0
-
-    def count(self, is_missing: bool) -> None:
-        self._steps += 1
-        self.missing += (is_missing - self.missing) / min(self._steps + 20, 500)
-
-    def shortfall(self, reward: float, scale: float) -> float:
-        """How far a reward has fallen past what counts as a collapse."""
-        if self._rewards < 4:
-            return -math.inf
-        return self.level - reward - max(tolerated_loss(self.level, scale), 2.5 * self.spread)
-
-    @property
-    def longest_gap(self) -> int:
-        """The most steps in a row that feedback may well be missing by chance."""
-        return min(max(int(math.log(FALSE_ALARM) / math.log(self.missing + FALSE_ALARM)), 1), PATIENCE)
+    difference: float = 0.0  # the latest reward less the usual one
 
 
 class Safety:
     def __init__(self, model: RewardModel, limits: Limits) -> None:
         self._model, self.limits, self.hazards = model, limits, Hazards(model)
         self.state, self._steps_in_state = State.NORMAL, 0
-        self._usual = Usual()
+        self._usual = Usual(model)
         self._trouble: Trouble = "worse"
         self._doubt = 0.0  # the sum of the shortfalls, while SUSPICIOUS
         self._pressure = 0.0  # recent steps in a breach that was not easing
@@ -99,6 +61,9 @@ class Safety:
     @property
     def refuge(self) -> Positions:
         return self.limits.refuge(self._model.signals.smoothed)
+
+    def expect_a_new_level(self) -> None:
+        self._usual.forget_level()
 
     def check_limits(self, signals: np.ndarray) -> Retreat | None:
         self.limits.check(signals)
@@ -114,7 +79,7 @@ class Safety:
         return self._retreat("limit", self.refuge)
 
     def record(
-        self, positions: Positions, reward: float, following: np.ndarray, scale: float, settle_steps: int
+        self, positions: Positions, reward: float, following: np.ndarray, scale: float, settle_steps: float
     ) -> Retreat | None:
         """Judge a step's feedback. A collapse within `settle_steps` of a change is taken for the cost of changing."""
         if positions != self._positions:
@@ -149,8 +114,9 @@ class Safety:
         """Whether the latest reward may show an outage, and not the ordinary worth of its setting."""
         return self.state in (State.SUSPICIOUS, State.RECOVERING) and self._trouble != "limit"
 
-    def _while_normal(self, reward: float, is_missing: bool, shortfall: float, settle_steps: int) -> Retreat | None:
-        if is_missing or (shortfall > 0 and self._is_change_to_blame):
+    def _while_normal(self, reward: float, is_missing: bool, shortfall: float, settle_steps: float) -> Retreat | None:
+        is_default = self._positions == self._model.grid.defaults
+        if is_missing or (shortfall > 0 and self._is_change_to_blame and not is_default):
             self._trouble, self._doubt = "no feedback" if is_missing else "worse", max(shortfall, 0)
             self._enter(State.SUSPICIOUS)
             return None
@@ -173,9 +139,9 @@ class Safety:
         if self._doubt <= 0 or not self._is_change_to_blame:
             self._usual.count(is_missing=self._trouble == "no feedback")
             self._enter(State.NORMAL)
-        elif shortfall > 0 and (self._doubt > 3 * self._usual.spread or self._steps_in_state >= PATIENCE):
+        elif shortfall > 0 and (self._doubt > CONVICTION * self._usual.noise or self._steps_in_state >= PATIENCE):
             self._trouble = "worse"
-            return self._fail(self._before, self._usual.level - reward)
+            return self._fail(self._before, reward - self._usual.level)
         return None
 
     def _while_recovering(self, reward: float, is_missing: bool, shortfall: float) -> Retreat | None:
@@ -215,16 +181,18 @@ class Safety:
     def _is_change_to_blame(self) -> bool:
         return self._positions != self._before and self._held <= BLAME_STEPS + self._model.lag
 
-    def _fail(self, sound: Positions, loss: float = 0.0) -> Retreat | None:
+    def _fail(self, sound: Positions, difference: float = 0.0) -> Retreat | None:
+        if not self.hazards.allows(np.array([sound]), self._model.signals.smoothed)[0]:
+            sound = self.refuge
         if sound == self._positions:
             return self._go_blind()
         self.hazards.add(self._positions, sound, self._trouble)
-        return self._retreat(self._trouble, sound, loss)
+        return self._retreat(self._trouble, sound, difference)
 
-    def _retreat(self, trouble: Trouble, to: Positions, loss: float = 0.0) -> Retreat:
+    def _retreat(self, trouble: Trouble, to: Positions, difference: float = 0.0) -> Retreat:
         self._trouble, self._sound = trouble, to
         self._enter(State.RECOVERING)
-        return Retreat(trouble, to, loss)
+        return Retreat(trouble, to, difference)
 
     def _go_blind(self) -> Retreat | None:
         self._enter(State.BLIND)

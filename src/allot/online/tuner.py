@@ -31,13 +31,13 @@ from allot.online.declarations import (
 )
 from allot.online.dqn_learner import NETWORK, DQNLearner, Step, check_policy, warm_up
 from allot.online.explanation import Explanation, explain
+from allot.online.feedback import Silence
 from allot.online.ledger import Ledger
 from allot.online.reporting import Reporter, logger
 
 State = Mapping[str, float] | Sequence[float]
 LARGEST_REWARD = 1e100  # its square must stay finite
 WAKE_SECONDS = 0.25
-SILENCE = 3  # times the usual number of actions between records, after which feedback counts as missing
 
 
 class Tuner:
@@ -123,7 +123,7 @@ class Tuner:
             self._started_from = fingerprint
         self._control, self._ledger = control, ledger
         self._save_is_due = False
-        self._unanswered, self._usual_unanswered = 0, 1.0  # actions since the last record
+        self._silence = Silence()
 
     def _dqn_from(self, saved: dict[str, Any] | None) -> DQNLearner:
         if saved is None:
@@ -163,9 +163,7 @@ class Tuner:
         return action
 
     def _check_silence(self) -> Verdict | None:
-        """A service in an outage may skip `record_step` altogether."""
-        self._unanswered += 1
-        if not self._is_learning or self._unanswered <= SILENCE * self._usual_unanswered:
+        if not self._silence.lengthen() or not self._is_learning:
             return None
         control, ledger, nothing = self._control, self._ledger, self._panel.read(None)
         return control.check_feedback(control.positions, math.nan, nothing, ledger.reward_scale, ledger.counts["steps"])
@@ -178,7 +176,7 @@ class Tuner:
         signals, next_signals, reward = self._read(state), self._read(next_state), self._read_reward(reward)
         with self._lock:
             control, ledger, before = self._control, self._ledger, self._control.safety.state
-            self._usual_unanswered, self._unanswered = max(self._unanswered, 0.9 * self._usual_unanswered, 1), 0
+            self._silence.end()
             episode = ledger.add(reward, action.knobs) if math.isfinite(reward) else None
             step, scale = ledger.counts["steps"], ledger.reward_scale
             verdict = control.check_feedback(action.positions[1], reward, next_signals, scale, step)
@@ -307,7 +305,7 @@ class Tuner:
                 **ledger.counts,
                 "learner": control.learner,
                 "state": control.safety.state.value,
-                "updates": self._dqn.updates if self._dqn else control.model.fits,
+                "updates": self._dqn.updates if self._dqn else control.model.updates,
                 "epsilon": ledger.epsilon if self._is_learning else 0.0,
                 "mean_reward": ledger.episodes[-1].mean_reward if ledger.episodes else None,
                 "reward_scale": ledger.reward_scale,

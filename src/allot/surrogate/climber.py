@@ -12,7 +12,8 @@ Filter = Callable[[np.ndarray], np.ndarray]  # [N, knobs] -> which of those sett
 OPTIMISM = 1.5  # deviations that a neighbour is given in its favour, to be probed
 CAUTION = 0.3  # and that it is docked, to become the best
 PAYBACK_STEPS = 20  # within which a change must earn its cost
-PRICE, DIST, KEEP = 1.0, 0.5, 0.5
+SETTLED_STEPS = 40
+MOST_PRICE = 20  # of a probe, in changes
 
 
 def anywhere(settings: np.ndarray) -> np.ndarray:
@@ -25,10 +26,11 @@ class Climber:
         self.model, self._change_cost = model, change_cost
         self.best = model.grid.defaults
         self.probe: Positions | None = None
+        self._frontier = self.best  # the latest probe
         self.fruitless = 0.0  # probes since the last gain
         self._probe_ends = 0  # at this step of the model
         self._forgone = 0.0  # the reward that the most hopeful neighbour might have added since the last probe
-        self._surprises, self._decided_at, self._fits = model.surprises, 0, 0
+        self._surprises, self._decided_at, self._updates = model.surprises, 0, 0
 
     @property
     def change_cost(self) -> float:
@@ -38,6 +40,11 @@ class Climber:
     def is_calm(self) -> bool:
         """Whether it has tried all round the best setting in vain."""
         return self.fruitless > 2 * len(self.best) + 2
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it rests at the best setting, with little or nothing left to try."""
+        return not self.probe and (self.is_calm or self.model.steps > self._probe_ends + SETTLED_STEPS)
 
     def goal(self, positions: Positions, signals: np.ndarray, allowed: Filter = anywhere) -> Positions:
         """Where the knobs should go now, for the sake of reward and of learning."""
@@ -49,13 +56,13 @@ class Climber:
         if self.probe:
             is_due = model.steps >= self._probe_ends
         else:
-            is_due = model.fits > self._fits or model.has_load_jumped(signals)
+            is_due = model.updates > self._updates or model.has_load_jumped(signals)
         if model.is_fitted and is_due:
             before, self.best = self.best, self.choice(self.best, signals, allowed)
             if self.probe:
-                self.fruitless = self.fruitless * KEEP if self.best != before else self.fruitless + 1
+                self.fruitless = self.fruitless / 2 if self.best != before else self.fruitless + 1
             self._choose_probe(signals, allowed)
-            self._decided_at, self._fits = model.steps, model.fits
+            self._decided_at, self._updates = model.steps, model.updates
         return self.probe or self.best
 
     def choice(
@@ -76,16 +83,21 @@ class Climber:
 
     def return_to(self, positions: Positions) -> None:
         self.best, self.probe, self._forgone = positions, None, 0.0
+        self._frontier = positions
 
     def _choose_probe(self, signals: np.ndarray, allowed: Filter) -> None:
+        """A probe is due once the gain that it may have missed pays its price, which rises while probes fail."""
         model = self.model
-        settings = np.vstack([self.best, model.grid.neighbours(self.best)])
+        self._frontier = self.probe or self._frontier
+        # On a plateau no neighbour is better or worse, so the search goes on from the latest probe.
+        centres = [self.best, self._frontier] if self.fruitless > len(self.best) else [self.best]
+        settings = np.vstack([self.best, *map(model.grid.neighbours, centres)])
         gains, deviations = model.compare(settings, signals)
         hopes = np.where(allowed(settings), gains + OPTIMISM * deviations, 0)
         changes = np.abs(model.grid.cells(settings) - model.grid.cells(self.best)).sum(1)
-        hopes /= np.maximum(changes, 1) ** DIST
+        hopes /= np.sqrt(np.maximum(changes, 1))
         self._forgone += hopes.max() * (model.steps - self._decided_at)
-        price = PRICE * self.change_cost * min(self.fruitless / len(self.best), 20)
+        price = self.change_cost * min(self.fruitless / len(self.best), MOST_PRICE)
         self.probe = None
         if hopes.max() > 0 and self._forgone >= price:
             self.probe, self._forgone = tuple(settings[hopes.argmax()].tolist()), 0.0

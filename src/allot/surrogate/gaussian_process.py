@@ -6,14 +6,13 @@ Each term has the kernel  variance · exp(−½ Σ (Δinput / length)² − |Δt
 would have happened under any setting, so that it is not credited to the knobs.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 # Where a term keeps the logarithms of its hyperparameters. Lengths follow: one for each knob, then for each signal.
 VARIANCE, MEMORY, LENGTHS = 0, 1, 2
-LC, LK, LV, LA, LL, EA = 3.0, 0.4, 0.1, 10, 5, 1.5
 JITTER = 1e-4  # of the rewards' variance; no service is quite as smooth as the kernel
 FIRST_STRIDE, LEAST_STRIDE, MOST_STRIDE = 0.15, 0.02, 0.4  # of a hyperparameter's logarithm
 
@@ -31,10 +30,11 @@ def _inputs(points: Points) -> list[np.ndarray]:
 
 def _prior(knobs: int, signals: int) -> tuple[np.ndarray, np.ndarray]:
     """The means and deviations of the hyperparameters' logarithms, for standardised rewards."""
-    knob_length = LK * max(knobs / 2, 1) ** 0.25  # among many knobs, each is likely to matter less
-    effect = [(EA, 0.4), (60_000, 0.7), *[(knob_length, 0.3)] * knobs, *[(LC, 0.6)] * signals]
-    load = [(LA, 0.7), (200_000, 0.7), *[(LL, 0.5)] * signals]
-    level = [(LV, 2.0), (300, 1.0)]
+    knob_length = 0.4 * max(knobs / 2, 1) ** 0.25  # among many knobs, each is likely to matter less
+    effect = [(1.5, 0.4), (60_000, 0.7), *[(knob_length, 0.3)] * knobs, *[(3.0, 0.6)] * signals]
+    # The load's term is large and smooth. Else a fall in load would be taken for a fault of the present setting.
+    load = [(10.0, 0.7), (200_000, 0.7), *[(5.0, 0.5)] * signals]
+    level = [(0.1, 2.0), (300, 1.0)]
     noise = [(1.0, 0.5)]  # as a multiple of what was measured
     medians, deviations = np.array([*effect, *load, *level, *noise]).T
     return np.log(medians), deviations
@@ -51,22 +51,32 @@ class GaussianProcess:
         """Condition on standardised rewards with these noise variances, after improving the hyperparameters."""
         self._points = points
         for remaining in range(improvements, -1, -1):
-            *terms, _ = np.split(np.exp(self.logs), self._ends)
-            self._terms = terms
+            self._terms = np.split(np.exp(self.logs), self._ends)[:-1]
             parts = self._kernels(points, points)
             self.kernel = parts[0] + parts[1] + parts[2]
-            self.noise = np.exp(self.logs[-1]) * noise + JITTER
+            self.noise = self._assumed(noise)
             factor, _ = lapack.dpotrf(self.kernel + np.diag(self.noise), lower=True)
             self._whitener, _ = lapack.dtrtri(factor, lower=True)
             self._weights = self._whitener.T @ (self._whitener @ rewards)
             if remaining:
                 self._ascend(self._gradient(parts))
 
-    def predict(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance of the reward at each point, without noise."""
-        cross = sum(self._kernels(points, self._points))
-        explained = np.square(cross @ self._whitener.T).sum(1)
-        return cross @ self._weights, (sum(term[VARIANCE] for term in self._terms) - explained).clip(0)
+    def add(self, point: Points, reward: float, noise: float) -> float:
+        """Condition on one more point, in quadratic time. Returns how many deviations it lay from what was expected."""
+        cross = np.sum(self._kernels(point, self._points), axis=0)[0]
+        whitened = self._whitener @ cross
+        unexplained = max(sum(term[VARIANCE] for term in self._terms) - whitened @ whitened, 0)
+        deviation = np.sqrt(unexplained + self._assumed(noise))
+        error = (reward - cross @ self._weights) / deviation
+        whitener = np.zeros((len(cross) + 1, len(cross) + 1))
+        whitener[:-1, :-1], whitener[-1] = self._whitener, np.append(-whitened @ self._whitener, 1) / deviation
+        self._whitener, self._weights = whitener, np.append(self._weights, 0) + whitener[-1] * error
+        self._points = Points(*map(np.concatenate, zip(self._points, point, strict=True)))
+        return float(error)
+
+    def predict(self, points: Points) -> np.ndarray:
+        """The mean reward at each point."""
+        return np.sum(self._kernels(points, self._points), axis=0) @ self._weights
 
     def compare(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
         """The mean and deviation of each point's reward less the first's, where all share their signals and time."""
@@ -75,6 +85,10 @@ class GaussianProcess:
         cross = cross - cross[0]
         prior = 2 * (effect[VARIANCE] - _kernel(effect, inputs, inputs[:1], np.zeros((1, 1)))[:, 0])
         return cross @ self._weights, np.sqrt((prior - np.square(cross @ self._whitener.T).sum(1)).clip(0))
+
+    def _assumed(self, noise: Any) -> Any:
+        """Noise that lingers from step to step is larger, in a mean, than its measure says."""
+        return np.exp(self.logs[-1]) * noise + JITTER
 
     def _kernels(self, these: Points, those: Points) -> list[np.ndarray]:
         gaps = np.abs(these.times[:, None] - those.times)

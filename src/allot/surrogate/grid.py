@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 Positions = tuple[int, ...]  # for each knob, the index of its value
-REACH = 0.23
+REACH = 0.23  # of a knob's range; the effect of a shorter move would be lost in the noise
 MOST_STOPS = 16  # a finer knob is searched in strides, since neighbouring values would differ too little to measure
 
 

@@ -19,7 +19,10 @@ REVIEW_STEPS = 40  # between looks at the lag and at the choice of signals
 MOST_LOADS = 3  # signals that the model uses
 MOST_STIRRING = 0.6  # a signal that changes stir more than this is an effect of the knobs, and no load
 NOISE_STEPS = 100
-KNEE, NM = 0.5, 3
+KNEE = 0.5  # of the usual reward's size; above it, rewards are modelled by their logarithm
+LEAST_SPREAD = 3  # noise deviations, by which settings are assumed to differ before any is seen to
+REFIT_SHARE = 0.12  # of the rows; after so many new ones, scales and hyperparameters are fitted anew
+FEWEST_ROWS = 16  # before anything can surprise it
 SURPRISE = 4.5  # deviations
 AGEING = 20_000  # steps by which a surprise ages all that was learned before it
 
@@ -40,14 +43,16 @@ class RewardModel:
         self.grid, self._settle_steps = grid, settle_steps
         self.signals, self.rows = Signals.unseen(signals), Rows.empty(len(grid.sizes), signals)
         self.loads: list[int] = []  # the signals that it uses, the most telling first
-        self.lag, self.steps, self.surprises, self.fits = 0, 0, 0, 0
+        self.lag, self.steps, self.surprises, self.updates = 0, 0, 0, 0
         self.noise = 0.0  # the deviation of one step's reward
         self._size = 0.0  # of the rewards that the noise was measured on
         self.unit = 0.0  # of reward: about how much it varies
-        self._noise_steps, self._drift = 0, 0.0
+        self.noise_steps, self._drift = 0, 0.0
         self._lag_scores = np.zeros(LONGEST_LAG + 1)
         self._process = GaussianProcess(len(grid.sizes), 0)
         self._recent: deque[Step] = deque(maxlen=RECENT_STEPS)
+        self.is_fitted = False
+        self._added = 0  # rows, since the last whole fit
         self._open: list[Step] = []  # the row under way
 
     @property
@@ -58,10 +63,6 @@ class RewardModel:
     def settling(self) -> int:
         """The steps after a change that say nothing of the new setting."""
         return max(self.lag, self._settle_steps)
-
-    @property
-    def is_fitted(self) -> bool:
-        return len(self.rows) > 0
 
     def observe(
         self, signals: np.ndarray, positions: Positions, reward: float, following: np.ndarray, is_sound: bool = True
@@ -82,10 +83,12 @@ class RewardModel:
             self.signals.add(following, after_change=last is not None and held == self.lag + 1)
         if last and last.is_sound and is_sound and held > self.lag + 1 and not jumped:
             self._measure_noise(last.reward, reward)
-        if len(self.rows) > rows:
-            self._check_for_surprise(rows)
-        is_reviewed = self.steps % REVIEW_STEPS == 0 and self._review()
-        if is_reviewed or len(self.rows) > rows:
+        must_refit = not self.is_fitted
+        for row in range(rows, len(self.rows) if self.is_fitted else 0):
+            must_refit |= self._take_in(row)
+        if self.steps % (REVIEW_STEPS if self.steps < RECENT_STEPS else 2 * REVIEW_STEPS) == 0:
+            must_refit |= self._review()
+        if must_refit or self._added > len(self.rows) * REFIT_SHARE:
             self._fit()
 
     def has_load_jumped(self, signals: np.ndarray) -> bool:
@@ -102,13 +105,13 @@ class RewardModel:
 
     def predict(self, settings: np.ndarray, signals: np.ndarray) -> np.ndarray:
         """The reward that it expects of each setting."""
-        return self._unwarped(self._process.predict(self._points(settings, signals, self.time))[0])
+        return self._unwarped(self._process.predict(self._points(settings, signals, self.time)))
 
     def gain(self, setting: Positions, signals: np.ndarray) -> tuple[float, tuple[float, float]]:
         """Over the defaults, with its 95% interval."""
         points = self._points(np.array([setting, self.grid.defaults]), signals, self.time)
         (_, loss), (_, deviation) = self._process.compare(points)
-        ours = self._process.predict(points)[0][0]
+        ours = self._process.predict(points)[0]
         gain, low, high = self._unwarped(ours) - self._unwarped(ours + loss + np.array([0, 1.96, -1.96]) * deviation)
         return float(gain), (float(low), float(high))
 
@@ -136,25 +139,26 @@ class RewardModel:
     def _measure_noise(self, before: float, reward: float) -> None:
         """From neighbouring steps under one setting, whose difference no slow change affects."""
         deviation = abs(reward - before) * math.sqrt(math.pi) / 2
-        self._noise_steps = min(self._noise_steps + 1, NOISE_STEPS)
-        if self._noise_steps > ROW_STEPS and self.noise:
+        self.noise_steps = min(self.noise_steps + 1, NOISE_STEPS)
+        if self.noise_steps > ROW_STEPS and self.noise:
             deviation = min(deviation, 6 * self.noise)
-        self.noise += (deviation - self.noise) / self._noise_steps
-        self._size += (abs(reward) - self._size) / self._noise_steps
+        self.noise += (deviation - self.noise) / self.noise_steps
+        self._size += (abs(reward) - self._size) / self.noise_steps
 
-    def _check_for_surprise(self, known: int) -> None:
-        """Rewards far from all it expected mean that the service has changed, so what it knows counts for less."""
-        if known < 4 * ROW_STEPS:
-            return
+    def _take_in(self, row: int) -> bool:
+        """Add a row to the fit. Rewards far from all it expected mean that the service has changed: it says so."""
         rows = self.rows
-        mean, variance = self._process.predict(self._points(rows.settings[-1:], rows.signals[-1], rows.times[-1]))
-        noise = self._process.noise[-1] * max(rows.counts[known - 1] / rows.counts[-1], 1)
-        error = float((self._warped(rows.rewards[-1]) - mean[0]) / np.sqrt(variance[0] + noise))
-        self._drift = 0.6 * self._drift + 0.8 * float(np.clip(error, -4.5, 4.5))  # its deviation is 1 while all is well
-        if abs(self._drift) > SURPRISE:
-            self.doubt()
-            self._drift = 0.0
-            rows.times[-2:] += AGEING
+        point = self._points(rows.settings[row, None], rows.signals[row], rows.times[row])
+        error = self._process.add(point, self._warped(rows.rewards[row]), self._relative_noise / rows.counts[row])
+        self.updates, self._added = self.updates + 1, self._added + 1
+        # The drift's deviation is 1 while all is well, and no single row can push it past the bar.
+        self._drift = 0.6 * self._drift + 0.8 * min(max(error, -SURPRISE), SURPRISE)
+        if abs(self._drift) < SURPRISE or row < FEWEST_ROWS:
+            return False
+        self.doubt()
+        self._drift = 0.0
+        rows.times[row - 1 :] += AGEING
+        return True
 
     def _review(self) -> bool:
         """Choose the signals and the lag afresh, and say whether either has changed."""
@@ -174,7 +178,9 @@ class RewardModel:
         candidates = np.flatnonzero((stirring < MOST_STIRRING) & (np.ptp(self.rows.signals, axis=0) > 0))
         values = _standardised(self.rows.signals[:, candidates])
         merits = np.abs(_standardised(self.rows.rewards) @ values) / len(values) - stirring[candidates]
-        merits += 0.15 * np.isin(candidates, self.loads) + 0.15 * np.isin(candidates, self.loads[:1])  # a near tie must not undo what was fitted
+        merits += 0.15 * np.isin(candidates, self.loads) + 0.15 * np.isin(
+            candidates, self.loads[:1]
+        )  # a near tie must not undo what was fitted
         chosen: list[int] = []
         while len(chosen) < MOST_LOADS and np.isfinite(merits).any():
             best = merits.argmax()
@@ -208,26 +214,30 @@ class RewardModel:
             self._file(step)
 
     def _fit(self) -> None:
-        if not self.is_fitted:
-            return
-        self.fits += 1
-        self._condition(improvements=2 if len(self.rows) < 50 else int(self.fits % 3 == 0))
+        self.is_fitted, self._added = False, 0
+        if len(self.rows):
+            self.updates += 1
+            self._condition(improvements=2)
         if len(self.rows) > MOST_ROWS:
             self.rows.shrink(self.grid, self._process.kernel, self._process.noise)
             self._condition(improvements=0)
 
+    @property
+    def _relative_noise(self) -> float:
+        return (self.noise / self.unit) ** 2
+
     def _condition(self, improvements: int) -> None:
-        rows = self.rows
+        rows, self.is_fitted = self.rows, True
         self._knee = KNEE * float(np.median(np.abs(rows.rewards))) + self.noise or float(np.ptp(rows.rewards)) or 1.0
         logs, slope = np.arcsinh(rows.rewards / self._knee), math.hypot(self._knee, self._size)
         self._middle = float(logs.mean())
-        self._spread = max(math.hypot(logs.std(), NM * self.noise / slope), 1e-9)
+        self._spread = max(math.hypot(logs.std(), LEAST_SPREAD * self.noise / slope), 1e-9)
         self.unit = self._spread * slope
         loads = rows.signals[:, self.loads]
         self._sizes = np.abs(loads).mean(0) + 1e-100
         loads = np.arcsinh(loads / self._sizes)
         self._centres, self._spreads = loads.mean(0), loads.std(0) + 0.05
-        noise = (self.noise / self.unit) ** 2 / rows.counts
+        noise = self._relative_noise / rows.counts
         points = self._points(rows.settings, rows.signals, rows.times)
         self._process.fit(points, self._warped(rows.rewards), noise, improvements)
 
@@ -236,7 +246,7 @@ class RewardModel:
         count = len(settings)
         return Points(self.grid.scaled(settings), loads + np.zeros((count, 1)), times + np.zeros(count))
 
-    def _warped(self, rewards: np.ndarray) -> np.ndarray:
+    def _warped(self, rewards: Any) -> Any:
         """Standardised, and drawn in where they are wild, as a latency is in a queue that grows."""
         return (np.arcsinh(rewards / self._knee) - self._middle) / self._spread
 
@@ -248,7 +258,7 @@ class RewardModel:
             "signals": asdict(self.signals),
             "rows": asdict(self.rows),
             "loads": self.loads,
-            "counts": (self.lag, self.steps, self.surprises, self.fits, self._noise_steps),
+            "counts": (self.lag, self.steps, self.surprises, self.updates, self.noise_steps),
             "noise": (self.noise, self._size),
             "lag_scores": self._lag_scores.copy(),
             "hyperparameters": (self._process.logs, self._process.strides),
@@ -256,11 +266,11 @@ class RewardModel:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.signals, self.rows, self.loads = Signals(**state["signals"]), Rows(**state["rows"]), state["loads"]
-        self.lag, self.steps, self.surprises, self.fits, self._noise_steps = state["counts"]
+        self.lag, self.steps, self.surprises, self.updates, self.noise_steps = state["counts"]
         (self.noise, self._size), self._lag_scores = state["noise"], state["lag_scores"]
         self._process = GaussianProcess(len(self.grid.sizes), len(self.loads))
         self._process.logs, self._process.strides = state["hyperparameters"]
-        if self.is_fitted:
+        if len(self.rows):
             self._condition(improvements=0)
 
 

@@ -13,6 +13,7 @@ from allot.data.text import counted
 from allot.data.times import read_arrival_times
 from allot.errors import UserError
 from allot.problems.autotune.counts import COUNT_NAMES, RATE_NAMES, WEAKER_NAMES, hint_at_counts, read_counts
+from allot.problems.autotune.lengths import TRAINING_END, Lengths, lengths_for
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import REQUEST
 from allot.shown import in_words
@@ -27,7 +28,6 @@ ROLES = {
     "size": Role(time_names("size", "exec_time", "service_time", "generated_tokens", "tokens", "duration")),
     "count": Role([*COUNT_NAMES, *RATE_NAMES], WEAKER_NAMES),
 }
-TRAINING_END, VALIDATION_END = 0.55, 0.7  # shares of the file's time; the rest is for the test
 MOST_REQUESTS, MOST_STEPS = 20_000_000, 10_000_000
 
 
@@ -35,6 +35,7 @@ class Arrivals(NamedTuple):
     requests: np.ndarray  # REQUEST, in order, from time 0
     identity: Identity  # of the file's records, in order of time
     steps: np.ndarray  # in which each of those falls
+    lengths: Lengths
     notes: list[str]
 
 
@@ -50,7 +51,8 @@ def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
     rows, notes = _read(path, settings)
     starts = rows.times - rows.times.min()
     span = np.nextafter(starts.max() + rows.period, 0) if rows.period else starts.max()
-    steps, count = int(span // settings.step_seconds) + 1, rows.counts.sum(dtype=float)
+    lengths = lengths_for(settings, span)
+    steps, count = int(span // lengths.step_seconds) + 1, rows.counts.sum(dtype=float)
     if count * max(settings.load, 1) > MOST_REQUESTS or steps > MOST_STEPS:
         raise UserError(
             f"{path} makes {count * max(settings.load, 1):,.0f} requests in {steps:,} steps; the limits are "
@@ -86,16 +88,19 @@ def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
         f"{counted(len(times), 'request')} over {counted(steps, 'step')}: the first 70% train and validate, and the "
         "rest test."
     )
+    if chosen := [f"env.{key}={value:g}" for key, value in lengths._asdict().items() if getattr(settings, key) is None]:
+        notes.append(f"Chosen to suit the file's length: {' and '.join(chosen)}.")
     if steps == 1:
         notes.append(
-            f"The file is shorter than one step of {in_words(settings.step_seconds)}, so there is next to nothing to "
+            f"The file is shorter than one step of {in_words(lengths.step_seconds)}, so there is next to nothing to "
             "decide. Check env.step_seconds and env.time_unit."
         )
     identity, moments = _identify(rows, starts)
     return Arrivals(
         requests=requests[requests["time"].argsort(kind="stable")],
         identity=identity,
-        steps=(moments // settings.step_seconds).astype(np.int64),
+        steps=(moments // lengths.step_seconds).astype(np.int64),
+        lengths=lengths,
         notes=notes,
     )
 

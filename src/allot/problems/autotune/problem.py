@@ -1,5 +1,6 @@
 """Tuning a batching server as a problem: its instances, simulator and rules put together."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -13,8 +14,10 @@ from allot.envs.knobs import knob_spec
 from allot.envs.simulator import Simulator
 from allot.errors import UserError
 from allot.problems.autotune import rules, simulator
+from allot.problems.autotune.lengths import TRAINING_END, VALIDATION_END, Lengths, lengths_for
 from allot.problems.autotune.settings import AutotuneSettings
 from allot.problems.autotune.state import KNOBS, LEVELS, REQUEST, SIGNALS, WINDOW, State, World, allocate
+from allot.problems.autotune.tuned_episodes import TunedEpisodes
 from allot.problems.problem import Metric
 from allot.problems.simulated import SimulatedProblem
 from allot.problems.source import Source, from_log, generated
@@ -47,14 +50,15 @@ class Autotune(SimulatedProblem):
 
     def __init__(self, settings: AutotuneSettings) -> None:
         if settings.data is None:
-            source = generated(settings, LEVELS, settings.level)
+            source, lengths = generated(settings, LEVELS, settings.level), lengths_for(settings)
             tables, stride = (np.zeros(0, REQUEST), np.zeros(0, WINDOW)), 1
             self.idle_settings = dict.fromkeys(FILE_SETTINGS, "a file of arrivals, given as env.data=FILE.csv")
         else:
-            source, requests = self._read(DataFile.at(settings.data), settings)
-            tables = requests, _window_rows(source, settings.step_seconds)
+            source, requests, lengths = self._read(DataFile.at(settings.data), settings)
+            tables = requests, _window_rows(source, lengths.step_seconds)
             stride = max(len(source.tuning) // TUNING_EPISODES, 1)
             self.idle_settings = dict.fromkeys(("level", "rate"), "generated arrivals")
+        settings = settings.model_copy(update=lengths._asdict())  # a policy keeps the lengths that it was trained with
         source = replace(source, tuning=source.tuning[::stride][: TUNING_EPISODES + 1])
 
         knobs = [getattr(settings.knobs, name) for name in KNOBS]
@@ -65,7 +69,7 @@ class Autotune(SimulatedProblem):
         defaults = [allowed.index(getattr(settings.start, name)) for name, allowed in zip(KNOBS, knobs, strict=True)]
         self.rules = rules.rules_for(sizes)
         world = World(
-            settings.step_seconds, settings.episode_steps, settings.target_seconds, settings.timeout_seconds,
+            lengths.step_seconds, lengths.episode_steps, settings.target_seconds, settings.timeout_seconds,
             settings.batch_seconds, settings.item_seconds, settings.start_seconds, settings.worker_cost,
             settings.rate, values, np.array(sizes), np.array(defaults), *tables,
         )  # fmt: skip
@@ -75,22 +79,29 @@ class Autotune(SimulatedProblem):
             raise UserError(
                 "env.timeout_seconds is so long beside env.item_seconds that millions of requests could queue."
             )
-        self.reward_unit = most_served * settings.step_seconds / 8
+        self.reward_unit = most_served * lengths.step_seconds / 8
         super().__init__(settings, knob_spec(list(SIGNALS), list(KNOBS)), world, self._allocate, source=source)
 
-    def _read(self, file: DataFile, settings: AutotuneSettings) -> tuple[Source, np.ndarray]:
-        from allot.problems.autotune.arrivals import TRAINING_END, VALIDATION_END, read_arrivals  # it imports pandas
+    def _read(self, file: DataFile, settings: AutotuneSettings) -> tuple[Source, np.ndarray, Lengths]:
+        from allot.problems.autotune.arrivals import read_arrivals  # it imports pandas
 
         arrivals = read_arrivals(file.path, settings)
         self.notes = tuple(arrivals.notes)
-        steps, length = int(arrivals.steps[-1]) + 1, settings.episode_steps
+        steps, length = int(arrivals.steps[-1]) + 1, arrivals.lengths.episode_steps
         split = Split.at(int(TRAINING_END * steps), int(VALIDATION_END * steps), steps)
         shortest = max(min(length // 2 + 1, len(split.training)), 1)
         windowing = Windowing("step", length, shortest, most_training=MOST_TRAINING_WINDOWS)
-        return from_log(settings, LEVELS, file, arrivals.identity, split, windowing, arrivals.steps), arrivals.requests
+        source = from_log(settings, LEVELS, file, arrivals.identity, split, windowing, arrivals.steps)
+        return source, arrivals.requests, arrivals.lengths
 
     def _allocate(self, tickets: np.ndarray) -> State:
         return allocate(len(tickets), self.settings.knobs.workers[-1], self._queue, self.settings.episode_steps)
+
+    def episodes(self, tickets: np.ndarray, for_rule: bool = False) -> TunedEpisodes:
+        return TunedEpisodes(self.simulation, tickets)
+
+    def formula(self, rule: str, parameters: Mapping[str, float]) -> str | None:
+        return rules.in_words(rule, parameters, self.settings.knobs)
 
     def instance_names(self, tickets: np.ndarray) -> list[str]:
         if self.source.file is None:

@@ -1,13 +1,20 @@
-"""The best fixed setting, and a threshold autoscaler. Their knob parameters are positions among the allowed values."""
+"""The best fixed setting, and a threshold autoscaler. The tuner, which is not compiled, is in `tuned_episodes.py`.
+
+Knob parameters are positions among the allowed values, which is how stored policies hold them.
+"""
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from allot.envs.kernels import Rng, kernel
+from allot.envs.knobs import HOLD
+from allot.problems.autotune.settings import Knobs
 from allot.problems.autotune.simulator import set_all, value
 from allot.problems.autotune.state import QUEUE, STARTING, UTILISATION, WORKERS, State, World
 from allot.problems.problem import Rule
 
-FIXED, AUTOSCALER = range(2)
+FIXED, AUTOSCALER, TUNER = range(3)
 SETTING = ("batch_position", "wait_position", "workers_position")
 THRESHOLDS = {
     "up_above": (0.6, 0.7, 0.8, 0.9, 0.97, 9.0),  # smoothed utilisation
@@ -24,12 +31,32 @@ def rules_for(sizes: list[int]) -> tuple[Rule, ...]:
     return (
         Rule("fixed", FIXED, parameter_names=SETTING, axes=setting),
         Rule("autoscaler", AUTOSCALER, parameter_names=(*SETTING, *THRESHOLDS), axes=(*setting, *THRESHOLDS.values())),
+        Rule("tuner", TUNER),
+    )
+
+
+def in_words(rule: str, parameters: Mapping[str, float], knobs: Knobs) -> str | None:
+    if rule == "tuner":
+        return None
+    batch, wait, workers = (values[int(parameters[f"{name}_position"])] for name, values in knobs)
+    setting = f"batch = {batch}, wait = {wait:g} s"
+    if rule == "fixed":
+        return f"{setting}, workers = {workers}"
+    fewest = knobs.workers[min(int(parameters["fewest_position"]), len(knobs.workers) - 1)]
+    is_busy = f"utilisation is above {parameters['up_above']:.0%} or " if parameters["up_above"] < 1 else ""
+    return (
+        f"{setting}, workers = {workers} at first; more workers when {is_busy}the queue is above "
+        f"{parameters['queue_above']:g} for each; fewer, down to {fewest}, when utilisation is below "
+        f"{parameters['down_below']:.0%} and {parameters['cooldown']:g} steps have passed since a change; "
+        f"the latest step has the weight {parameters['smoothing']:g} in utilisation"
     )
 
 
 @kernel
 def rule(state: State, world: World, kind: int, parameters: np.ndarray, rng: Rng) -> int:
     """The autoscaler starts from its setting, then adds or removes workers one step at a time, as a policy must."""
+    if kind == TUNER:  # `TunedEpisodes` makes its moves
+        return HOLD
     server, signals = state.server, state.signals
     workers = int(parameters[2])
     if kind == AUTOSCALER and server.step:

@@ -34,8 +34,8 @@ class AutotuneSettings(ProblemSettings, Spelling):
     data: str | None
     level: Literal["steady", "daily", "bursty"] | None
     rate: PositiveFloat
-    step_seconds: PositiveFloat
-    episode_steps: int = Field(ge=1, le=100_000)
+    step_seconds: PositiveFloat | None  # a problem's own settings have both; see lengths.py
+    episode_steps: int | None = Field(ge=1, le=100_000)
     target_seconds: PositiveFloat
     timeout_seconds: PositiveFloat
     batch_seconds: NonNegativeFloat
