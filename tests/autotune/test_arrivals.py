@@ -16,11 +16,11 @@ FILES = Path(__file__).parents[1] / "data/files/arrivals"
 
 def problem_of(text, **changes):
     Path("requests.csv").write_text(text, encoding="utf-8")
-    return make_problem("autotune", data="requests.csv", **changes)
+    return make_problem("autotune", data="requests.csv", **{"step_seconds": 60} | changes)
 
 
 def sample(name):
-    return make_problem("autotune", data=str(FILES / name))
+    return make_problem("autotune", data=str(FILES / name), step_seconds=60)
 
 
 def times_of(problem):

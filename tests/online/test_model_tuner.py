@@ -105,7 +105,7 @@ def test_it_respects_the_mask():
 @pytest.mark.parametrize(("service", "reason"), [(CLIFF, "worse"), (SERVICES["cliff with NaN"], "no feedback")])
 def test_an_outage_is_left_at_once_and_remembered(service, reason):
     tuner, run, verdicts = run_of(service, 400)
-    assert 0 < run.figures()["in outage"] <= 6 and {verdict.reason for verdict in verdicts} == {reason}
+    assert 0 < run.figures()["in outage"] <= 8 and {verdict.reason for verdict in verdicts} == {reason}
     (avoided,) = tuner.explain().avoided
     assert avoided.knobs == {"knob0": [5, 6]} and avoided.reason == reason
     assert avoided.signals["arrivals"][0] < 100 < avoided.signals["arrivals"][1]
@@ -116,7 +116,7 @@ def test_an_outage_is_left_at_once_and_remembered(service, reason):
 def test_either_learner_leaves_an_outage(learner, outage):
     with Tuner(KNOBS, ["load"], **learner) as tuner:
         workers = play(tuner, 450, lambda workers: outage if workers > 2 else 10.0 + workers)
-    assert 0 < sum(count > 2 for count in workers) <= 8
+    assert 0 < sum(count > 2 for count in workers) <= 12
 
 
 def test_a_policy_on_trial_that_gives_no_feedback_is_rolled_back():

@@ -68,3 +68,11 @@ class Limits:
             return allowed
         gains, deviations = model.compare(np.vstack([self.refuge(signals), settings]), signals)
         return allowed | (gains + deviations >= -model.noise / 2)[1:]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"bounds": self._bounds, "seeker": self.seeker.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """What was learned of other limits does not hold for these."""
+        if state["bounds"] == self._bounds:
+            self.seeker.load_state_dict(state["seeker"])

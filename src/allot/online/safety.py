@@ -203,8 +203,8 @@ class Safety:
         self.state, self._steps_in_state = state, 0
 
     def state_dict(self) -> dict[str, Any]:
-        return {"hazards": self.hazards.state_dict(), "seeker": self.limits.seeker.state_dict()}
+        return {"hazards": self.hazards.state_dict(), "limits": self.limits.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.hazards.load_state_dict(state["hazards"])
-        self.limits.seeker.load_state_dict(state["seeker"])
+        self.limits.load_state_dict(state["limits"])

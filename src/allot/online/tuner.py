@@ -38,6 +38,7 @@ from allot.online.reporting import Reporter, logger
 State = Mapping[str, float] | Sequence[float]
 LARGEST_REWARD = 1e100  # its square must stay finite
 WAKE_SECONDS = 0.25
+BELIEF_GROWTH = 1.02  # of the steps, between two records of its beliefs, so that months of them stay small
 
 
 class Tuner:
@@ -352,6 +353,7 @@ class Tuner:
     def _work(self) -> None:
         settings = self.settings
         trained = logged = time.monotonic()
+        tracked = 0  # the step of the beliefs that MLflow last got
         while self._thread is threading.current_thread():
             now = time.monotonic()
             by_time = now - trained >= (settings.train_every_seconds or math.inf)
@@ -363,7 +365,9 @@ class Tuner:
             if now - logged >= settings.log_every_seconds:
                 logged = now
                 self._reporter.log(self.statistics())
-                self._guarded("tracking", self._track_beliefs)
+                if self._control.model.steps > tracked * BELIEF_GROWTH:
+                    tracked = self._control.model.steps
+                    self._guarded("tracking", self._track_beliefs)
             self._wake.wait(min(WAKE_SECONDS, settings.train_every_seconds or math.inf))
             self._wake.clear()
 

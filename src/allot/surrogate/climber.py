@@ -12,7 +12,7 @@ Filter = Callable[[np.ndarray], np.ndarray]  # [N, knobs] -> which of those sett
 OPTIMISM = 1.5  # deviations that a neighbour is given in its favour, to be probed
 CAUTION = 0.3  # and that it is docked, to become the best
 PAYBACK_STEPS = 20  # within which a change must earn its cost
-SETTLED_STEPS = 40
+SETTLED_STEPS = 40  # without a probe
 MOST_PRICE = 20  # of a probe, in changes
 
 

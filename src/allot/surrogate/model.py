@@ -18,11 +18,12 @@ RECENT_STEPS = 240  # kept singly, to find the lag
 REVIEW_STEPS = 40  # between looks at the lag and at the choice of signals
 MOST_LOADS = 3  # signals that the model uses
 MOST_STIRRING = 0.6  # a signal that changes stir more than this is an effect of the knobs, and no load
-NOISE_STEPS = 100
+NOISE_STEPS = 100  # about how many recent steps make the measure of noise
 KNEE = 0.5  # of the usual reward's size; above it, rewards are modelled by their logarithm
 LEAST_SPREAD = 3  # noise deviations, by which settings are assumed to differ before any is seen to
 REFIT_SHARE = 0.12  # of the rows; after so many new ones, scales and hyperparameters are fitted anew
 FEWEST_ROWS = 16  # before anything can surprise it
+WILD = 5  # noise deviations, at which a single reward is cut off
 SURPRISE = 4.5  # deviations
 AGEING = 20_000  # steps by which a surprise ages all that was learned before it
 
@@ -132,17 +133,17 @@ class RewardModel:
         rewards = np.array([step.reward for step in steps])
         if self.noise:  # one wild reading must not outweigh its row
             middle = np.sort(rewards)[len(rewards) // 2]
-            rewards = rewards.clip(middle - 5 * self.noise, middle + 5 * self.noise)
+            rewards = rewards.clip(middle - WILD * self.noise, middle + WILD * self.noise)
         setting = np.mean([step.positions for step in steps], axis=0)
         self.rows.append(setting, steps[0].signals, steps[-1].time, rewards.mean(), len(steps))
 
     def _measure_noise(self, before: float, reward: float) -> None:
         """From neighbouring steps under one setting, whose difference no slow change affects."""
-        deviation = abs(reward - before) * math.sqrt(math.pi) / 2
+        deviation = abs(reward - before) / math.sqrt(2)
         self.noise_steps = min(self.noise_steps + 1, NOISE_STEPS)
         if self.noise_steps > ROW_STEPS and self.noise:
-            deviation = min(deviation, 6 * self.noise)
-        self.noise += (deviation - self.noise) / self.noise_steps
+            deviation = min(deviation, WILD * self.noise)
+        self.noise = math.sqrt(self.noise**2 + (deviation**2 - self.noise**2) / self.noise_steps)
         self._size += (abs(reward) - self._size) / self.noise_steps
 
     def _take_in(self, row: int) -> bool:
