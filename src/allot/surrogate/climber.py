@@ -12,6 +12,7 @@ Filter = Callable[[np.ndarray], np.ndarray]  # [N, knobs] -> which of those sett
 OPTIMISM = 1.5  # deviations that a neighbour is given in its favour, to be probed
 CAUTION = 0.3  # and that it is docked, to become the best
 PAYBACK_STEPS = 20  # within which a change must earn its cost
+LEAST_COST = 0.2  # of the reward's spread, so that a service without noise is left in peace too
 SETTLED_STEPS = 40  # without a probe
 MOST_PRICE = 20  # of a probe, in changes
 
@@ -34,7 +35,8 @@ class Climber:
 
     @property
     def change_cost(self) -> float:
-        return max(self.model.noise, 0.2 * self.model.unit) if self._change_cost is None else self._change_cost
+        measured = max(self.model.noise, LEAST_COST * self.model.unit)
+        return measured if self._change_cost is None else self._change_cost
 
     @property
     def is_calm(self) -> bool:

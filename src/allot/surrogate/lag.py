@@ -11,13 +11,13 @@ BARS = np.concatenate([[0], 4 + np.arange(LONGEST_LAG) / 5])
 
 
 def lag_scores(cells: np.ndarray, rewards: np.ndarray, loads: np.ndarray) -> np.ndarray:
-    """For each lag, the log likelihood that the settings explain the rewards so many steps later, up to a constant.
+    """For each lag, the log likelihood gained by letting the settings explain the rewards so many steps later.
 
     The rows are consecutive steps. One small Gaussian process over settings and time serves all lags.
     """
     count = len(rewards) - LONGEST_LAG
     cells, times = cells[:count], np.arange(count)
-    if (cells == cells[0]).all() or np.ptp(rewards) == 0:
+    if (cells == cells[0]).all() or np.isnan(rewards).all() or not np.ptp(rewards := _filled(rewards)):
         return np.zeros(LONGEST_LAG + 1)
     known = np.column_stack([np.ones(len(rewards)), loads])
     residuals = rewards - known @ np.linalg.lstsq(known, rewards)[0]
@@ -26,6 +26,20 @@ def lag_scores(cells: np.ndarray, rewards: np.ndarray, loads: np.ndarray) -> np.
     by_time = np.exp(-np.abs(times[:, None] - times) / 100) + np.eye(count)
     by_setting = 2 * np.exp(-cdist(cells, cells, "cityblock") / 4)
     return count / 2 * np.log(_misfit(by_time, shifted) / _misfit(by_time + by_setting, shifted))
+
+
+def likeliest(scores: np.ndarray, present: int) -> int:
+    merits = scores - BARS
+    merits[present] += 1  # a near tie must not undo what was learned under it
+    return int(merits.argmax())
+
+
+def _filled(rewards: np.ndarray) -> np.ndarray:
+    """A lone missing reward counts as usual, and a run of them as an outage."""
+    is_known = np.isfinite(rewards)
+    is_outage = ~is_known & ~(np.roll(is_known, 1) & np.roll(is_known, -1))
+    filled = np.where(is_known, rewards, np.median(rewards[is_known]))
+    return np.where(is_outage, filled.min() - np.ptp(filled), filled)
 
 
 def _misfit(kernel: np.ndarray, columns: np.ndarray) -> np.ndarray:

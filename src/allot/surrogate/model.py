@@ -9,15 +9,14 @@ import numpy as np
 
 from allot.surrogate.gaussian_process import GaussianProcess, Points
 from allot.surrogate.grid import Grid, Positions
-from allot.surrogate.lag import BARS, LONGEST_LAG, lag_scores
+from allot.surrogate.lag import LONGEST_LAG, lag_scores, likeliest
 from allot.surrogate.rows import MOST_ROWS, Rows
-from allot.surrogate.signals import Signals
+from allot.surrogate.signals import Signals, standardised
 
 ROW_STEPS, CALM_ROW_STEPS = 4, 12  # a row's length after a change, and once the setting has been held that long
 RECENT_STEPS = 240  # kept singly, to find the lag
 REVIEW_STEPS = 40  # between looks at the lag and at the choice of signals
-MOST_LOADS = 3  # signals that the model uses
-MOST_STIRRING = 0.6  # a signal that changes stir more than this is an effect of the knobs, and no load
+LAG_MEMORY = 0.9  # the weight that the evidence on the lag keeps, each time the recent steps are all new
 NOISE_STEPS = 100  # about how many recent steps make the measure of noise
 KNEE = 0.5  # of the usual reward's size; above it, rewards are modelled by their logarithm
 LEAST_SPREAD = 3  # noise deviations, by which settings are assumed to differ before any is seen to
@@ -44,11 +43,12 @@ class RewardModel:
         self.grid, self._settle_steps = grid, settle_steps
         self.signals, self.rows = Signals.unseen(signals), Rows.empty(len(grid.sizes), signals)
         self.loads: list[int] = []  # the signals that it uses, the most telling first
-        self.lag, self.steps, self.surprises, self.updates = 0, 0, 0, 0
+        self.lag = 0
+        self.steps = self.surprises = self.updates = self.noise_steps = 0
         self.noise = 0.0  # the deviation of one step's reward
         self._size = 0.0  # of the rewards that the noise was measured on
         self.unit = 0.0  # of reward: about how much it varies
-        self.noise_steps, self._drift = 0, 0.0
+        self._drift = 0.0  # a running sum of its errors, in deviations
         self._lag_scores = np.zeros(LONGEST_LAG + 1)
         self._process = GaussianProcess(len(grid.sizes), 0)
         self._recent: deque[Step] = deque(maxlen=RECENT_STEPS)
@@ -70,6 +70,7 @@ class RewardModel:
     ) -> None:
         """Learn from a step: the signals before it, the setting, the reward and the signals after it."""
         is_sound = is_sound and math.isfinite(reward)
+        # Usually these are the signals that followed the last step, which it has already.
         if np.isfinite(signals).all() and not np.array_equal(signals, self.signals.latest):
             self.signals.add(signals, after_change=False)
         jumped = bool(self.signals.jumped[self.loads].any())
@@ -147,7 +148,7 @@ class RewardModel:
         self._size += (abs(reward) - self._size) / self.noise_steps
 
     def _take_in(self, row: int) -> bool:
-        """Add a row to the fit. Rewards far from all it expected mean that the service has changed: it says so."""
+        """Add a row to the fit, and say whether the latest rewards are so unexpected that the service has changed."""
         rows = self.rows
         point = self._points(rows.settings[row, None], rows.signals[row], rows.times[row])
         error = self._process.add(point, self._warped(rows.rewards[row]), self._relative_noise / rows.counts[row])
@@ -165,7 +166,8 @@ class RewardModel:
         """Choose the signals and the lag afresh, and say whether either has changed."""
         if not self.is_fitted:
             return False
-        loads, lag = self._telling_signals(), self._likeliest_lag()
+        loads = self.signals.most_telling(self.rows.signals, self.rows.rewards, self.loads)
+        lag = self._likeliest_lag()
         is_changed = loads != self.loads or lag != self.lag
         if loads != self.loads:
             self.loads, self._process = loads, GaussianProcess(len(self.grid.sizes), len(loads))
@@ -173,39 +175,16 @@ class RewardModel:
             self._refile(lag)
         return is_changed
 
-    def _telling_signals(self) -> list[int]:
-        """Of the signals that the knobs do not move, those most correlated with the reward, without near copies."""
-        stirring = self.signals.stirring()
-        candidates = np.flatnonzero((stirring < MOST_STIRRING) & (np.ptp(self.rows.signals, axis=0) > 0))
-        values = _standardised(self.rows.signals[:, candidates])
-        merits = np.abs(_standardised(self.rows.rewards) @ values) / len(values) - stirring[candidates]
-        merits += 0.15 * np.isin(candidates, self.loads) + 0.15 * np.isin(
-            candidates, self.loads[:1]
-        )  # a near tie must not undo what was fitted
-        chosen: list[int] = []
-        while len(chosen) < MOST_LOADS and np.isfinite(merits).any():
-            best = merits.argmax()
-            chosen.append(int(candidates[best]))
-            merits[np.abs(values[:, best] @ values) / len(values) > 0.9] = -np.inf
-        return chosen[:1] + sorted(chosen[1:])
-
     def _likeliest_lag(self) -> int:
         steps = self._recent
-        rewards = np.array([step.reward for step in steps])
-        is_known = np.isfinite(rewards)
-        if len(steps) < REVIEW_STEPS or not is_known.any():
+        if len(steps) < REVIEW_STEPS:
             return self.lag
-        is_outage = ~is_known & ~(np.roll(is_known, 1) & np.roll(is_known, -1))
-        rewards[~is_known] = np.median(rewards[is_known])
-        rewards[is_outage] = rewards.min() - np.ptp(rewards)
         cells = self.grid.cells(np.array([step.positions for step in steps]))
-        loads = _standardised(np.array([step.signals[self.loads] for step in steps]))
-        scores = self._lag_scores + lag_scores(cells, rewards, loads)
-        if self.steps % RECENT_STEPS == 0:
-            self._lag_scores = 0.9 * scores
-        merits = scores - scores[0] - BARS
-        merits[self.lag] += 1  # a near tie must not undo what was filed
-        return int(merits.argmax())
+        loads = standardised(np.array([step.signals[self.loads] for step in steps]))
+        scores = self._lag_scores + lag_scores(cells, np.array([step.reward for step in steps]), loads)
+        if self.steps % RECENT_STEPS == 0:  # the next such stretch shares no step with this one
+            self._lag_scores = LAG_MEMORY * scores
+        return likeliest(scores, self.lag)
 
     def _refile(self, lag: int) -> None:
         """Recent steps are filed again under the new lag. Older rows go, if it shows them to be badly misfiled."""
@@ -273,7 +252,3 @@ class RewardModel:
         self._process.logs, self._process.strides = state["hyperparameters"]
         if len(self.rows):
             self._condition(improvements=0)
-
-
-def _standardised(values: np.ndarray) -> np.ndarray:
-    return (values - values.mean(0)) / (values.std(0) + 1e-100)

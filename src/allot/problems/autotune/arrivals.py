@@ -90,6 +90,12 @@ def read_arrivals(path: Path, settings: AutotuneSettings) -> Arrivals:
     )
     if chosen := [f"env.{key}={value:g}" for key, value in lengths._asdict().items() if getattr(settings, key) is None]:
         notes.append(f"Chosen to suit the file's length: {' and '.join(chosen)}.")
+    episode_seconds = lengths.step_seconds * lengths.episode_steps
+    if chosen and settings.start_seconds > episode_seconds / 4:
+        notes.append(
+            f"A worker takes env.start_seconds={settings.start_seconds:g} to start, and an episode lasts only "
+            f"{in_words(episode_seconds)}. Check that this and the server's other figures suit your service."
+        )
     if steps == 1:
         notes.append(
             f"The file is shorter than one step of {in_words(lengths.step_seconds)}, so there is next to nothing to "

@@ -43,10 +43,12 @@ def in_words(rule: str, parameters: Mapping[str, float], knobs: Knobs) -> str | 
     if rule == "fixed":
         return f"{setting}, workers = {workers}"
     fewest = knobs.workers[min(int(parameters["fewest_position"]), len(knobs.workers) - 1)]
-    is_busy = f"utilisation is above {parameters['up_above']:.0%} or " if parameters["up_above"] < 1 else ""
+    causes = [f"more than {parameters['queue_above']:g} requests queue for each"]
+    if parameters["up_above"] < 1:
+        causes.append(f"utilisation is above {parameters['up_above']:.0%}")
     return (
-        f"{setting}, workers = {workers} at first; more workers when {is_busy}the queue is above "
-        f"{parameters['queue_above']:g} for each; fewer, down to {fewest}, when utilisation is below "
+        f"{setting}, workers = {workers} at first; more workers when {' or '.join(causes)}; "
+        f"fewer, down to {fewest}, when utilisation is below "
         f"{parameters['down_below']:.0%} and {parameters['cooldown']:g} steps have passed since a change; "
         f"the latest step has the weight {parameters['smoothing']:g} in utilisation"
     )
