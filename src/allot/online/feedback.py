@@ -5,7 +5,7 @@ import math
 from allot.surrogate.model import RewardModel
 
 COLLAPSE_DEVIATIONS = 2.5  # a smaller fall in one step's reward is taken for noise
-FALSE_ALARM = 0.001  # the chance that readings which go missing at random look like an outage
+FALSE_ALARM = 0.0001  # the chance that readings which go missing at random look like an outage
 LEVEL_STEPS = 8
 LONGEST_GAP = 8  # steps
 SILENCE = 3  # times the usual number of actions between records

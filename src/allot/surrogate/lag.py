@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import cholesky, solve_triangular
+from scipy.ndimage import binary_opening
 from scipy.spatial.distance import cdist
 
 LONGEST_LAG = 24
+SHORTEST_OUTAGE = 4  # steps; under a lag, an outage lasts as long as the probe that caused it
 # The log likelihood by which a lag must beat none at all. A long one costs more time, so it needs more.
 BARS = np.concatenate([[0], 4 + np.arange(LONGEST_LAG) / 5])
 
@@ -35,11 +37,10 @@ def likeliest(scores: np.ndarray, present: int) -> int:
 
 
 def _filled(rewards: np.ndarray) -> np.ndarray:
-    """A lone missing reward counts as usual, and a run of them as an outage."""
+    """A short gap in the rewards counts as usual, and a longer one as an outage."""
     is_known = np.isfinite(rewards)
-    is_outage = ~is_known & ~(np.roll(is_known, 1) & np.roll(is_known, -1))
-    filled = np.where(is_known, rewards, np.median(rewards[is_known]))
-    return np.where(is_outage, filled.min() - np.ptp(filled), filled)
+    is_outage = binary_opening(~is_known, np.ones(SHORTEST_OUTAGE))
+    return np.where(is_known, rewards, np.where(is_outage, np.nanmin(rewards), np.nanmedian(rewards)))
 
 
 def _misfit(kernel: np.ndarray, columns: np.ndarray) -> np.ndarray:
