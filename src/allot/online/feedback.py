@@ -13,7 +13,7 @@ SILENCE = 3  # times the usual number of actions between records
 
 def tolerated_loss(level: float, scale: float) -> float:
     """A larger one is a collapse: half of a gain is lost, or a cost has doubled. `scale` serves for levels near 0."""
-    return max(level / 2, -level, scale / 3)
+    return max(level / 2, scale / 3) if level > scale / 3 else max(-level, scale)
 
 
 class Usual:

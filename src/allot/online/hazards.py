@@ -10,7 +10,7 @@ from allot.surrogate.model import RewardModel
 
 MOST_HAZARDS = 128
 FIRST_BAN, BAN_GROWTH, LONGEST_BAN = 500, 8, 250_000  # steps; a setting may be mended, or have been blamed by chance
-NEAR = 0.25  # the share of a signal's value by which a ban reaches beyond those seen; twice that after a second failure
+NEAR = 0.2  # the share of a signal's value by which a ban reaches beyond those seen; twice that after a second failure
 
 
 @dataclass

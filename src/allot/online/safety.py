@@ -88,8 +88,9 @@ class Safety:
         self._held += 1
         self._steps_in_state += 1
         is_missing = not (math.isfinite(reward) and np.isfinite(following).all())
-        # A jump right after a change may be the outage itself, showing in a signal.
-        if not is_missing and self._held > self._model.lag + 1 and self._model.has_load_jumped(following):
+        # Right after a change, a jump in a lesser signal may be the outage itself.
+        loads = self._model.loads if self._held > self._model.lag + 1 else self._model.loads[:1]
+        if not is_missing and self._model.signals.seen_with(following)[1][loads].any():
             self._usual.forget_level()
         shortfall = -math.inf if is_missing or self._held <= settle_steps else self._usual.shortfall(reward, scale)
 
