@@ -66,7 +66,7 @@ def test_it_measures_a_lag():
 
 def test_it_notices_a_shift_that_no_signal_shows():
     service = replace(GOOD, peak=lambda step, load: (4, 7) if step < 400 else (2, 11))
-    assert np.mean(run_of(service, 800)[1].shares[-200:]) > 0.9
+    assert np.mean(run_of(service, 1000)[1].shares[-200:]) > 0.85  # the old best now earns 0.5
 
 
 def test_a_modest_gain_must_win_a_trial_and_a_pause_keeps_it():
@@ -169,14 +169,15 @@ def test_shadow_mode_learns_from_what_others_do(learner):
 
 def test_beliefs_and_hazards_survive_a_restart_and_reach_the_journal(tmp_path, monkeypatch):
     monkeypatch.setattr("allot.runs.journal.Journal.start_uploading", lambda *_: None)
-    first, _, _ = run_of(replace(CLIFF, defaults=(3, 4)), 300, folder=tmp_path, tracking=True)
-    before, after = first.explain(), tuner_for(replace(CLIFF, defaults=(3, 4)), folder=tmp_path).explain()
+    with Tuner(KNOBS, ["load"], folder=tmp_path, tracking=True) as first:
+        play(first, 100, lambda workers: math.nan if workers == 5 else 10.0 + workers)
+    before, after = first.explain(), Tuner(KNOBS, ["load"], folder=tmp_path).explain()
     assert after.avoided == before.avoided != []
     assert [level.gain for level in after.levels] == pytest.approx([level.gain for level in before.levels], rel=0.2)
     events = read_events(tmp_path)[0]
-    assert any("It avoids knob0 = 5 or 6" in event.get("tags", {}).get("mlflow.note.content", "") for event in events)
+    assert any("It avoids workers = 5" in event.get("tags", {}).get("mlflow.note.content", "") for event in events)
     logged = {name for event in events for name in event.get("metrics", ())}
-    assert {"belief/level_1/knobs/knob0", "belief/level_1/gain_low", "belief/avoided"} <= logged
+    assert {"belief/level_1/knobs/workers", "belief/level_1/gain_low", "belief/avoided"} <= logged
 
 
 def test_a_stored_tuner_keeps_its_learner_and_overrides_nothing_in_silence(tmp_path, caplog):

@@ -62,12 +62,14 @@ class Control:
         self._phase, self._unsettled, self._block = Phase.ACTING, 0, 0
         self._applied = panel.defaults  # by the latest action; a rollback since then makes `positions` differ
         self._must_restore = False
+        self._mask = np.ones(panel.spec.slots, np.bool_)  # the user's latest
         self._changed_at = -math.inf
         self._last_to_act = self.good
 
     def act(self, signals: np.ndarray, mask: np.ndarray, epsilon: float | None, now: float) -> Action:
         """With `epsilon` None the last good policy acts, with no exploring or trial."""
         view = View(signals, self.model.signals.seen_with(signals)[0], mask)
+        self._mask = mask
         if self.settings.shadow:
             return self._advise(view, is_learning=epsilon is not None)
         if self._must_restore:
@@ -109,12 +111,16 @@ class Control:
                 self.climber.return_to(seeker.best)
             if seeker.probe or self.learner == "dqn":
                 return self._pursue(seeker, view)
+        return self._pursue(self.climber, view) if self._update_goal(view) else None
+
+    def _update_goal(self, view: View) -> bool:
+        """Let the model's search decide where to go, and say whether it has the knobs."""
         if self.learner == "dqn" or self.new:
-            return None
+            return False
         self.climber.goal(self.positions, view.smoothed, lambda settings: self._allowed(settings, view))
         if self.good.policy:
             self.good.positions = self.climber.best
-        return self._pursue(self.climber, view)
+        return True
 
     def _pursue(self, climber: Climber, view: View) -> int:
         goal = climber.probe or climber.best
@@ -246,6 +252,8 @@ class Control:
     def learn(self, signals: np.ndarray, action: Action, reward: float, following: np.ndarray) -> None:
         self.model.observe(signals, action.positions[1], reward, following, is_sound=not self.safety.is_in_outage)
         self.safety.limits.observe(signals, action.positions[1], following)
+        if self.safety.state is State.NORMAL and not self.settings.shadow:  # thinking now keeps `act` quick
+            self._update_goal(View(following, self.model.signals.smoothed, self._mask))
 
     def _retreat(self, retreat: Retreat | None, step: int) -> Verdict | None:
         if retreat is None or self.settings.shadow:
@@ -278,7 +286,7 @@ class Control:
             self.good, self.new = self.new, None
             self.hand_over()
         elif verdict:
-            if verdict.reason == "worse":  # the model was wrong
+            if verdict.reason == "worse" and self.learner == "model":  # the model was wrong
                 self.model.doubt()
             self.safety.expect_a_new_level()
             self._restore(self.good.positions)

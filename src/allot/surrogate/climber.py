@@ -55,10 +55,8 @@ class Climber:
             self._surprises, self.fruitless = model.surprises, 0
         if self.probe and positions != self.probe:
             self._probe_ends = model.steps + 1 + self._probe_steps()
-        if self.probe:
-            is_due = model.steps >= self._probe_ends
-        else:
-            is_due = model.updates > self._updates or model.has_load_jumped(signals)
+        is_due = model.steps >= self._probe_ends if self.probe else model.updates > self._updates
+        is_due |= model.has_load_jumped(signals) and model.steps > self._decided_at
         if model.is_fitted and is_due:
             before, self.best = self.best, self.choice(self.best, signals, allowed)
             if self.probe:

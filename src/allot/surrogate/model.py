@@ -94,7 +94,8 @@ class RewardModel:
             self._fit()
 
     def has_load_jumped(self, signals: np.ndarray) -> bool:
-        return bool(self.loads) and bool(self.signals.seen_with(signals)[1][self.loads].any())
+        """In the latest step, or since."""
+        return bool(self.loads) and bool((self.signals.jumped | self.signals.seen_with(signals)[1])[self.loads].any())
 
     def doubt(self) -> None:
         """Let all that it has learned so far count for less."""
