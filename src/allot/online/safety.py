@@ -24,6 +24,7 @@ from allot.surrogate.model import RewardModel
 BLAME_STEPS = 16  # after a change has had time to show, trouble within so many steps counts against it
 PATIENCE = 8  # steps that any trouble is given to pass by itself
 PROVEN_STEPS = 100  # after so many sound ones, a setting's earlier failures are forgiven
+LONGEST_DOUBT = 4  # steps, after which even a slight collapse counts
 CONVICTION = 3  # noise deviations that the shortfalls of a collapse must add up to
 CLEAR_STEPS = 16  # within the limits, that end a search
 Trouble = Literal["worse", "no feedback", "limit"]
@@ -140,7 +141,7 @@ class Safety:
         if self._doubt <= 0 or not self._is_change_to_blame:
             self._usual.count(is_missing=self._trouble == "no feedback")
             self._enter(State.NORMAL)
-        elif shortfall > 0 and (self._doubt > CONVICTION * self._usual.noise or self._steps_in_state >= PATIENCE):
+        elif shortfall > 0 and (self._doubt > CONVICTION * self._usual.noise or self._steps_in_state >= LONGEST_DOUBT):
             self._trouble = "worse"
             return self._fail(self._before, reward - self._usual.level)
         return None
