@@ -119,6 +119,65 @@ def test_either_learner_leaves_an_outage(learner, outage):
     assert 0 < sum(count > 2 for count in workers) <= 12
 
 
+def test_an_outage_that_outlasts_its_cause_is_not_held_against_other_settings():
+    rng, workers, down_until = np.random.default_rng(0), [], 0
+    with Tuner(KNOBS, ["load"]) as tuner:
+        for step in range(150):
+            action = tuner.act([1])
+            workers.append(action.knobs["workers"])
+            down_until = step + 25 if workers[-1] == 5 else down_until
+            tuner.record_step([1], action, 0 if step < down_until else rng.normal(10 + workers[-1], 0.2), [1])
+    crash = workers.index(5)
+    assert len(set(workers[crash + 3 : crash + 26])) == 1 and np.median(workers[-50:]) == 4
+
+
+@pytest.mark.parametrize("glitch", [1e4, -1e4])
+def test_one_absurd_reward_does_not_hide_a_later_outage(glitch):
+    with Tuner(KNOBS, ["load"]) as tuner:
+        play(tuner, 6, lambda workers: 10.0 + workers)
+        play(tuner, 1, lambda workers: glitch)
+        workers = play(tuner, 150, lambda workers: 0.0 if workers == 5 else 10.0 + workers)
+    assert tuner.statistics()["faults"] == {"glitch": 1} and tuner.statistics()["reward_scale"] < 20
+    assert workers.count(5) <= 4 and [avoided.knobs for avoided in tuner.explain().avoided] == [{"workers": [5]}]
+
+
+def test_large_rewards_that_last_or_recur_are_believed():
+    for rewards, glitches in (([1] * 10 + [1000] * 10, 1), (([1] * 10 + [500]) * 10, 2), ([0] * 10 + [1], 0)):
+        with Tuner(KNOBS, ["load"]) as tuner:
+            for reward in rewards:
+                tuner.record_step([1], tuner.act([1]), reward, [1])
+        assert tuner.statistics()["steps"] == len(rewards) - glitches
+
+
+def test_one_absurd_signal_does_not_blur_the_levels_of_load():
+    rng, state = np.random.default_rng(0), [1.0]
+    with Tuner(KNOBS, ["load"]) as tuner:
+        for step in range(400):
+            action, load = tuner.act(state), 1 + step // 50 % 2 * 3
+            reward = rng.normal(20 - abs(action.knobs["workers"] - load), 0.2)
+            following = 1e6 if step == 70 else (1 + (step + 1) // 50 % 2 * 3) * rng.normal(1, 0.03)
+            tuner.record_step(state, action, reward, state := [following])
+    assert [level.knobs["workers"] for level in tuner.explain().levels] == [1, 4]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_way_back_to_a_promoted_policys_knobs_is_no_collapse(seed):
+    knobs, verdicts = {"workers": Knob(range(1, 9), default=1)}, []
+    policy, callbacks = (
+        policy_that_prefers("workers+", knobs, ["load"]),
+        {"on_policy_update": verdicts.append, "on_rollback": verdicts.append},
+    )
+    with Tuner(knobs, ["load"], start_from=policy, epsilon=0, seed=seed, **callbacks) as tuner:
+        workers = play(tuner, 250, lambda workers: 10.0 if workers == 8 else 1.0)
+    assert [verdict.reason for verdict in verdicts] == ["better"] and workers[-1] == 8
+
+
+def test_avoided_values_are_listed_in_their_declared_order():
+    with Tuner({"workers": Knob(range(1, 6), default=4)}, ["load"]) as tuner:
+        play(tuner, 60, lambda workers: math.nan if workers < 4 else 10.0)
+    assert "It avoids workers = 1 to 3" in str(tuner.explain())
+
+
 def test_a_policy_on_trial_that_gives_no_feedback_is_rolled_back():
     verdicts, policy = [], policy_that_prefers("workers+", KNOBS, ["load"])
     with Tuner(KNOBS, ["load"], start_from=policy, epsilon=0, on_rollback=verdicts.append) as tuner:
@@ -211,6 +270,12 @@ def test_a_failed_start_frees_the_folder(tmp_path, monkeypatch):
         tuner.start()
     with Tuner(KNOBS, ["load"], folder=tmp_path) as other:
         assert other.statistics()["running"] and not tuner.statistics()["running"]
+
+
+def test_a_folder_that_cannot_be_made_is_a_user_error(tmp_path):
+    (tmp_path / "state").touch()
+    with pytest.raises(UserError, match="cannot be the tuner's folder"):
+        Tuner(KNOBS, ["load"], folder=tmp_path / "state").start()
 
 
 def test_a_stored_model_still_opens(tmp_path):

@@ -11,7 +11,7 @@ from allot.agents.sampling import sample_actions
 from allot.envs.knobs import HOLD, slot_between, turn
 from allot.networks.policy import Policy
 from allot.online.declarations import Action, LearnerName, Panel, TunerSettings, Verdict
-from allot.online.feedback import tolerated_loss
+from allot.online.feedback import SignalGlitches, tolerated_loss
 from allot.online.limits import Limits
 from allot.online.safety import Retreat, Safety, State
 from allot.online.trial import Trial
@@ -53,6 +53,7 @@ class Control:
         self.model = RewardModel(panel.grid, len(panel.signals), settings.settle_steps or 0)  # safety needs it too
         self.climber = Climber(self.model, settings.change_cost)
         self.safety = Safety(self.model, Limits(panel, settings))
+        self._glitches = SignalGlitches(self.model)
         self.positions = panel.defaults
         self.good = Arm(None, panel.defaults)
         self.new: Arm | None = None
@@ -68,7 +69,7 @@ class Control:
 
     def act(self, signals: np.ndarray, mask: np.ndarray, epsilon: float | None, now: float) -> Action:
         """With `epsilon` None the last good policy acts, with no exploring or trial."""
-        view = View(signals, self.model.signals.seen_with(signals)[0], mask)
+        view = View(signals, self.model.signals.seen_with(self._glitches.without(signals))[0], mask)
         self._mask = mask
         if self.settings.shadow:
             return self._advise(view, is_learning=epsilon is not None)
@@ -250,8 +251,10 @@ class Control:
         return self._retreat(self.safety.record(positions, reward, following, scale, settle_steps), step)
 
     def learn(self, signals: np.ndarray, action: Action, reward: float, following: np.ndarray) -> None:
+        margin = self.safety.limits.margin(following)
+        signals, following = self._glitches.without(signals), self._glitches.after_step(following)
         self.model.observe(signals, action.positions[1], reward, following, is_sound=not self.safety.is_in_outage)
-        self.safety.limits.observe(signals, action.positions[1], following)
+        self.safety.limits.observe(signals, action.positions[1], margin, following)
         if self.safety.state is State.NORMAL and not self.settings.shadow:  # thinking now keeps `act` quick
             self._update_goal(View(following, self.model.signals.smoothed, self._mask))
 
@@ -284,6 +287,7 @@ class Control:
         verdict = self.trial.verdict(self.settings, scale, step)
         if verdict and verdict.is_promotion:
             self.good, self.new = self.new, None
+            self.safety.expect_a_new_level()  # the way back from the old policy's knobs is no collapse
             self.hand_over()
         elif verdict:
             if verdict.reason == "worse" and self.learner == "model":  # the model was wrong

@@ -90,7 +90,11 @@ def _level(control: Control, signals: np.ndarray, shown: list[int]) -> Level:
 def _avoided(control: Control, hazard: Hazard) -> Avoided:
     panel, model = control.panel, control.model
     turns = zip(panel.knobs.items(), hazard.positions, hazard.directions, strict=True)
-    knobs = {name: knob.values[position::direction] for (name, knob), position, direction in turns if direction}
+    knobs = {
+        name: knob.values[position:] if direction > 0 else knob.values[: position + 1]
+        for (name, knob), position, direction in turns
+        if direction
+    }
     ranges = zip(model.loads, *(ends.tolist() for ends in control.safety.hazards.range_of(hazard)), strict=True)
     signals = {panel.signals[load]: (least, most) for load, least, most in ranges}
     return Avoided(knobs, signals, hazard.reason, hazard.failures, hazard.banned_until - model.steps)

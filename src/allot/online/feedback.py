@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from allot.surrogate.model import RewardModel
 
 COLLAPSE_DEVIATIONS = 2.5  # a smaller fall in one step's reward is taken for noise
@@ -9,6 +11,9 @@ FALSE_ALARM = 0.0001  # the chance that readings which go missing at random look
 LEVEL_STEPS = 8
 LONGEST_GAP = 8  # steps
 SILENCE = 3  # times the usual number of actions between records
+GLITCH = 10  # times the largest reading so far; a lone one beyond that is not believed
+FEWEST_REWARDS = 4  # before one can be called a glitch
+FADING = 0.999  # in a step, of the largest reward so far
 
 
 def tolerated_loss(level: float, scale: float) -> float:
@@ -51,6 +56,43 @@ class Usual:
     def longest_gap(self) -> int:
         """The most steps in a row that feedback may well be missing by chance."""
         return min(max(int(math.log(FALSE_ALARM) / math.log(self.missing + FALSE_ALARM)), 1), LONGEST_GAP)
+
+
+class RewardGlitches:
+    """One absurd reward would inflate the scale for thousands of steps, and no collapse would show against that."""
+
+    def __init__(self) -> None:
+        self._largest, self._rewards, self._was_glitch = 0.0, 0, False
+
+    def spot(self, reward: float) -> bool:
+        """Whether a reward dwarfs those before it. The second in a row is believed, and so are those that recur."""
+        if math.isnan(reward):
+            return False
+        bar = GLITCH * self._largest
+        is_glitch = abs(reward) > bar > 0 and self._rewards >= FEWEST_REWARDS and not self._was_glitch
+        self._largest = bar if is_glitch else max(FADING * self._largest, abs(reward))
+        self._rewards, self._was_glitch = self._rewards + 1, is_glitch
+        return is_glitch
+
+
+class SignalGlitches:
+    """Beside one absurd reading, all true loads would look alike to the model. The latest value stands in for it."""
+
+    def __init__(self, model: RewardModel) -> None:
+        self._model = model
+        self._glitched = np.zeros(len(model.signals.latest), np.bool_)  # in the latest step
+
+    def without(self, signals: np.ndarray) -> np.ndarray:
+        return np.where(self._are_absurd(signals), self._model.signals.latest, signals)
+
+    def after_step(self, following: np.ndarray) -> np.ndarray:
+        """The same, but the second absurd reading in a row is believed."""
+        self._glitched = self._are_absurd(following) & ~self._glitched
+        return np.where(self._glitched, self._model.signals.latest, following)
+
+    def _are_absurd(self, signals: np.ndarray) -> np.ndarray:
+        largest = np.maximum(np.abs(self._model.rows.signals).max(0, initial=0), np.abs(self._model.signals.latest))
+        return (np.abs(signals) > GLITCH * largest) & (largest > 0) & np.isfinite(signals)
 
 
 class Silence:

@@ -41,9 +41,9 @@ class Limits:
         margins = [side * (signals[index] - bound) / (abs(bound) or 1) for index, bound, side in self._bounds]
         return float(np.min(margins)) if margins else math.inf
 
-    def observe(self, signals: np.ndarray, positions: Positions, following: np.ndarray) -> None:
+    def observe(self, signals: np.ndarray, positions: Positions, margin: float, following: np.ndarray) -> None:
         if self._bounds:
-            self.seeker.model.observe(signals, positions, self.margin(following), following)
+            self.seeker.model.observe(signals, positions, margin, following)
 
     def are_safe(self, settings: np.ndarray, signals: np.ndarray) -> np.ndarray:
         model = self.seeker.model

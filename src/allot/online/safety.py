@@ -23,6 +23,7 @@ from allot.surrogate.model import RewardModel
 
 BLAME_STEPS = 16  # after a change has had time to show, trouble within so many steps counts against it
 PATIENCE = 8  # steps that any trouble is given to pass by itself
+RECOVERY_STEPS = 40  # that a collapse is given after a rollback; a service that crashed needs time to restart
 PROVEN_STEPS = 100  # after so many sound ones, a setting's earlier failures are forgiven
 LONGEST_DOUBT = 4  # steps, after which even a slight collapse counts
 CONVICTION = 3  # noise deviations that the shortfalls of a collapse must add up to
@@ -147,7 +148,7 @@ class Safety:
         return None
 
     def _while_recovering(self, reward: float, is_missing: bool, shortfall: float) -> Retreat | None:
-        is_overdue = self._steps_in_state > PATIENCE + self._model.lag
+        is_overdue = self._steps_in_state > (PATIENCE if is_missing else RECOVERY_STEPS) + self._model.lag
         if self._trouble == "limit":
             if self._pressure > PATIENCE + self._model.lag / 2:
                 self.limits.seeker.return_to(self._positions)

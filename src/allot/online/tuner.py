@@ -31,7 +31,7 @@ from allot.online.declarations import (
 )
 from allot.online.dqn_learner import NETWORK, DQNLearner, Step, check_policy, warm_up
 from allot.online.explanation import Explanation, explain
-from allot.online.feedback import Silence
+from allot.online.feedback import RewardGlitches, Silence
 from allot.online.ledger import Ledger
 from allot.online.reporting import Reporter, logger
 
@@ -124,7 +124,7 @@ class Tuner:
             self._started_from = fingerprint
         self._control, self._ledger = control, ledger
         self._save_is_due = False
-        self._silence = Silence()
+        self._silence, self._glitches = Silence(), RewardGlitches()
 
     def _dqn_from(self, saved: dict[str, Any] | None) -> DQNLearner:
         if saved is None:
@@ -178,6 +178,8 @@ class Tuner:
         with self._lock:
             control, ledger, before = self._control, self._ledger, self._control.safety.state
             self._silence.end()
+            if is_glitch := self._glitches.spot(reward):
+                reward = math.nan
             episode = ledger.add(reward, action.knobs) if math.isfinite(reward) else None
             step, scale = ledger.counts["steps"], ledger.reward_scale
             verdict = control.check_feedback(action.positions[1], reward, next_signals, scale, step)
@@ -188,6 +190,8 @@ class Tuner:
             self._judged(verdict)
             self._save_is_due |= bool(episode and episode.number % self.settings.save_every_episodes == 0)
             after, breached = control.safety.state, control.safety.limits.breached
+        if is_glitch:
+            self._reporter.fault("glitch", "a reward is far larger than those before it, and is taken as missing")
         self._reporter.tell(verdict)
         self._reporter.tell_state(before, after, breached)
         self._reporter.tell_episode(episode, step)
@@ -235,13 +239,15 @@ class Tuner:
             if self._thread is not None:
                 return
             if self._claim and self._folder:
-                self._folder.mkdir(parents=True, exist_ok=True)
                 try:
+                    self._folder.mkdir(parents=True, exist_ok=True)
                     self._claim.acquire(timeout=0)
                 except Timeout:
                     raise UserError(
                         f"Another tuner is running in {self._folder}. Give each a folder of its own."
                     ) from None
+                except OSError as error:
+                    raise UserError(f"{self._folder} cannot be the tuner's folder: {error.strerror}.") from None
             try:
                 self._load_if_changed()
                 if self._folder and self.settings.tracking:
