@@ -1,5 +1,7 @@
 # @package _global_
 validate_every: 0.2
+hardware:
+  threads: 1 # validation plays a dozen lanes, on which more threads only wait for each other
 agent:
   envs: 256
   rollout: 32
