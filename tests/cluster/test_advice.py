@@ -16,6 +16,7 @@ from allot.problems.cluster.audit import Played
 from allot.problems.cluster.orders import FCFS, SJF
 from allot.problems.cluster.slurm_conf import read_slurm_conf
 from allot.problems.registry import make_problem
+from allot.workflows.policies import load_saved
 from tests.runs import TINY, allot, same_weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -166,3 +167,25 @@ def test_a_slurm_conf_becomes_todays_way(text):
     problem = make_problem("cluster", slurm_conf="slurm.conf")
     Path("slurm.conf").unlink()
     assert make_problem(**problem.settings.as_stored()).today == "slurm_conf"
+
+
+def test_saved_rules_meet_other_settings(monkeypatch):
+    monkeypatch.setattr("allot.evaluation.fitting.GENERATIONS_A_PARAMETER", 1)
+    monkeypatch.setattr("allot.workflows.evaluate.report_files", lambda *_: {})
+    write_log(gap=170, partition=np.tile(["a", "b"], 300))
+    allot(
+        "evaluate env=cluster env.data=log.csv env.capacity.a=8 env.capacity.b=8 env.validation_instances=2 out=first"
+    )
+    allot("evaluate policy=first env.guards.longest_wait=1.1 out=stricter")
+    assert (
+        load_saved("stricter").rules["parameters"]["multifactor"]
+        == results_in("stricter")["rule_parameters"]["multifactor"]
+    )
+    assert load_saved("stricter").env["guards"]["longest_wait"] == 1.1 and "Not used" not in str(
+        results_in("first")["notes"]
+    )
+
+    write_log(seed=1, partition="a")  # the other was idle
+    Path("slurm.conf").write_text("PriorityWeightAge=10\nPriorityWeightJobSize=5\n")
+    allot("evaluate policy=first env.data=log.csv env.slurm_conf=slurm.conf out=later")
+    assert results_in("later")["today"] == "slurm_conf" and "slurm_conf" in results_in("later")["scores"]

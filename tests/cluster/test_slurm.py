@@ -136,7 +136,7 @@ def test_pools_and_their_units_are_saved_from_the_log():
     rows = [f"{job},{60 * job},30,{600 * job},4,{job % 2},{'gpu' if job % 2 else 'main'}" for job in range(1, 201)]
     Path("jobs.csv").write_text("\n".join(["job_id,submit,runtime,time_limit,cpus,gpus,partition", *rows]))
     facts = make_problem("cluster", data="jobs.csv", capacity={"main": 64, "gpu": 16}).deployment_facts()
-    assert facts == {"pools": BOTH, "longest_limit": 120_000, "span": 199 * 60}
+    assert facts == {"pools": BOTH, "longest_limit": 120_000, "span": 199 * 60, "lacks_limits": False}
     facts = make_problem("cluster", data="jobs.csv", capacity=16, where={"partition": "gpu"}).deployment_facts()
     assert facts["pools"] == BOTH[1:]
     Path("jobs.swf").write_text(

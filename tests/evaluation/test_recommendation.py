@@ -126,3 +126,8 @@ def test_on_a_scheduling_log_the_work_done_is_guarded(in_tmp, quick_runs):
     results = api.evaluate({"env.data": "log.csv", "env.gpus.count": 3, "tracking.enabled": False}, env="scheduling")
     work = {name: metrics["work_done"] for name, metrics in results.metrics.items()}
     assert results.today == "fifo" and 0 < work["fifo"] < 1 and work[results.recommended] >= work["fifo"] - 0.01
+
+
+def test_a_problem_with_one_rule_gets_a_report(in_tmp):
+    allot("evaluate env=gym env.id=CartPole-v1 env.test_instances=3 env.validation_instances=3 out=alone")
+    assert "random is the only rule" in Path("alone/report.html").read_text()

@@ -1,6 +1,6 @@
 """The one way in for a job log. Its content says whether it is sacct's output, SWF or a plain table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,11 +19,11 @@ _LINES_THAT_SHOW_THE_FORMAT = 1_000
 _YES_OR_NO = "(?i:yes|no|y|n|true|false|t|f|0|1)"
 
 
-def read_jobs(path: Path, settings: JobLogSettings, roles: Mapping[str, Role]) -> Jobs:
+def read_jobs(path: Path, settings: JobLogSettings, roles: Mapping[str, Role], labels: Sequence[str] = ()) -> Jobs:
     """Every row of the log, in the file's order.
 
     `roles` are the columns that the problem needs beyond ids and times. Sizes and time limits are read here, and
-    any other role is left as text in `Jobs.columns`.
+    any other role is left as text in `Jobs.columns`. `labels` are those of `Jobs.labels` that it uses.
     """
     chosen = settings.columns.model_dump()
     if chosen["end"] and not chosen["runtime"]:
@@ -50,8 +50,8 @@ def read_jobs(path: Path, settings: JobLogSettings, roles: Mapping[str, Role]) -
     else:
         table = _plain_table(sheet, {**JOB_ROLES, **roles}, chosen)
         jobs = jobs_of_table(table, settings)
-    pools = [jobs.labels[label].name for label in POOL_LABELS if label in jobs.labels]
-    jobs = replace(jobs, notes=table.notes(also_used=[*where, *pools]) + jobs.notes)
+    used = [jobs.labels[label].name for label in (*POOL_LABELS, *labels) if label in jobs.labels]
+    jobs = replace(jobs, notes=table.notes(also_used=[*where, *used]) + jobs.notes)
     return jobs.leaving_out(rows_not_wanted(table.sheet, where))
 
 

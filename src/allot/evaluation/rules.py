@@ -31,6 +31,7 @@ class TunedRules(TypedDict):
     proposed: NotRequired[str]  # the best rule that is clearly better than today's way, or else today's way
     chosen: NotRequired[str]  # that, or the policy if it does better still
     recommended: NotRequired[str]  # the choice or, if the test showed that it does harm, today's way
+    warnings: NotRequired[dict[str, list[str]]]  # from the test, by rule
     deployment: NotRequired[dict[str, Any] | None]  # what a problem that `Deploys` needs for an export
 
 

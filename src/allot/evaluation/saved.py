@@ -8,10 +8,12 @@ from typing import Any, cast
 
 from allot.data.seen import DataFile, Exposure
 from allot.errors import UserError
+from allot.evaluation.choice import POLICY
 from allot.evaluation.playing import play
 from allot.evaluation.rule_book import RuleBook
 from allot.evaluation.rules import TunedRules, tune_rules, validation_yardstick, with_recommendation
 from allot.networks.policy import Policy
+from allot.problems.guards import today_of
 from allot.problems.problem import Problem
 from allot.problems.registry import as_of_today, check_stored, make_problem, problem_class, refuse_idle
 from allot.problems.settings import Inherited
@@ -22,6 +24,10 @@ from allot.settings import dotted, overlay
 Saved = Policy | RuleBook
 SCORE_ALL = "To score what it has seen all the same, add include_seen=true."
 RULES_KEPT = "The rules keep the parameters tuned in training, and the best is the one chosen there."
+RULES_RETUNED = {
+    Policy: "The rules were tuned again for these settings. `solve` and `export` still use those saved with the policy.",
+    RuleBook: "The rules were tuned again for these settings. To use them, give this evaluation's folder as policy=.",
+}
 
 
 def problem_of(policy: Saved, changes: Mapping[str, Any], exposures: tuple[Exposure, ...] | None = None) -> Problem:
@@ -74,11 +80,12 @@ def prepare_contest(
     """The problem, the rules and the instances on which to judge a saved policy."""
     exposures = () if include_seen else exposures_of(policy, changes.get("data"))
     problem = problem_of(policy, changes, exposures or ())
-    source, rules = problem.source, cast(TunedRules, policy.rules)
+    source, rules = problem.source, _with_todays_way(problem, cast(TunedRules, policy.rules))
+    retuned = source.test._replace(notes=(*source.test.notes, RULES_RETUNED[type(policy)]))
     if source.file is None:
         if include_seen:
             raise UserError("include_seen=true applies only to a file. Generated test instances are never seen.")
-        return problem, choose_anew(problem, policy) if changes else rules, source.test
+        return (problem, choose_anew(problem, policy), retuned) if changes else (problem, rules, source.test)
 
     is_runs_file, is_unchanged = "data" not in changes, source.data_hash == policy.data_hash
     if exposures is None and is_runs_file:
@@ -89,7 +96,7 @@ def prepare_contest(
         if is_unchanged and not changes and len(source.test.tickets):
             return problem, rules, source.test
         if changes and all(map(len, (source.tuning, source.validation, source.test.tickets))):
-            return problem, choose_anew(problem, policy), source.test
+            return problem, choose_anew(problem, policy), retuned
 
     _refuse_unfair_rules(policy, problem)
     if not len(source.unseen.tickets):
@@ -107,6 +114,17 @@ def prepare_contest(
     return problem, rules, source.unseen._replace(notes=(*notes, RULES_KEPT))
 
 
+def _with_todays_way(problem: Problem, rules: TunedRules) -> TunedRules:
+    """The settings may name another today's way than the saved rules had, with nothing about it to tune."""
+    today = next((rule for rule in problem.rules if rule.name == today_of(problem)), None)
+    if today is None or today.axes or today.fit or today.bounds or len(today.grid) > 1:
+        return rules
+    todays = {today.name: dict(zip(today.parameter_names, today.grid[0], strict=True))}
+    known = {POLICY, *(rule.name for rule in problem.rules)}
+    gone = {key: today.name for key in ("best", "proposed", "chosen") if rules.get(key, POLICY) not in known}
+    return cast(TunedRules, {**rules, "parameters": rules["parameters"] | todays, **gone})
+
+
 def choose_anew(problem: Problem, saved: Saved | None = None, seed: int = 0) -> TunedRules:
     """Tune the rules, and recommend one of them or the policy."""
     rules = tune_rules(problem, seed)
@@ -118,7 +136,10 @@ def _refuse_unfair_rules(policy: Saved, problem: Problem) -> None:
     settings = problem.settings.as_stored()
     for key in problem.settings.rules_depend_on:
         if settings[key] != policy.env.get(key):
-            raise UserError(f"The rules were tuned for another env.{key}, and would be judged unfairly. Train with it.")
+            raise UserError(
+                f"The rules were tuned for another env.{key}, and would be judged unfairly. Train with it, or tune "
+                f"them with it: allot evaluate env={settings['name']} env.{key}=VALUE env.data=FILE"
+            )
 
 
 def exposures_of(policy: Saved, other_data: str | None = None) -> tuple[Exposure, ...] | None:

@@ -72,7 +72,8 @@ class Standings:
     def tested_rules(self) -> dict[str, Any]:
         """To be saved: the rules, with nothing recommended that these instances have shown to do harm."""
         proposed = self._unless_harmful(self.rules.get("proposed", self.rules["best"]))
-        return {**self.rules, "proposed": proposed, "recommended": self.recommended}
+        warnings = {} if self.findings.is_robust else {self.chosen: [self.findings.robustness]}
+        return {**self.rules, "proposed": proposed, "recommended": self.recommended, "warnings": warnings}
 
     def _unless_harmful(self, name: str) -> str:
         does_harm = self.broken_guards(name) or self.standing_of(name, self.baseline) < 0
@@ -108,7 +109,11 @@ class Standings:
         ours, theirs = self.per_instance(name), self.per_instance(other)
         if self.parts:
             return resampled_difference(ours, theirs, self.parts[name].weights)
-        return paired_difference(ours, theirs, consecutive=self.sample.consecutive)
+        difference = paired_difference(ours, theirs, consecutive=self.sample.consecutive)
+        if not (self.metric.is_share and difference.interval):
+            return difference
+        low, high = np.clip(difference.interval, -self.scores[other], 1 - self.scores[other]).tolist()
+        return difference._replace(interval=(low, high))
 
     @cached_property
     def differences(self) -> dict[str, Difference]:

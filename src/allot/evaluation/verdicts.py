@@ -15,7 +15,9 @@ def statements(results: Standings) -> list[str]:
     if results.today is None:
         return [on_policy or _on_best_rule(results), _what_to_do(results)]
     findings = results.findings
-    advice = _what_to_do(results), _what_it_gains(results), _who_pays(results), findings.robustness
+    advice = [_what_to_do(results)]
+    if results.recommended != results.today:
+        advice += [_what_it_gains(results), _who_pays(results), findings.robustness]
     return [statement for statement in (findings.caveat, *advice, on_policy) if statement]
 
 
@@ -23,7 +25,7 @@ def standing(results: Standings) -> int:
     if results.recommended != results.chosen:
         return -1
     if results.today is not None:
-        return results.standing_of(results.chosen, results.today)
+        return results.standing_of(results.chosen, results.today) if results.findings.is_robust else 0
     return min(results.standing_of(results.subject, rival) for rival in (results.opponent, _top_rule(results)))
 
 
@@ -53,8 +55,6 @@ def _what_to_do(results: Standings) -> str:
 
 def _what_it_gains(results: Standings) -> str:
     chosen, today, metric = results.chosen, results.baseline, results.metric
-    if chosen == today or results.recommended != chosen:
-        return ""
     ours, todays = results.scores[chosen], results.scores[today]
     interval = results.difference(chosen, today).interval
     if results.findings.caveat and todays > 0:
@@ -63,7 +63,8 @@ def _what_it_gains(results: Standings) -> str:
     else:
         change = f"from {metric.show(todays)} to {metric.show(ours)}"
         ends = [metric.show(end, signed=True) for end in interval or ()]
-        ends[:1] = [f"of the change {end}" for end in ends[:1]]
+        if ends:
+            ends = [f"of the change {ends[0]}", ends[1] + (" points" if metric.is_share else "")]
     gain = f"it takes the {spoken(metric.name)} {change}" + (f" (95% interval {' to '.join(ends)})" if ends else "")
     guards = ", and keeps every guard" if results.guards else ""
     if results.standing_of(chosen, today) > 0:
@@ -72,8 +73,6 @@ def _what_it_gains(results: Standings) -> str:
 
 
 def _who_pays(results: Standings) -> str:
-    if results.recommended == results.baseline:
-        return ""
     if results.findings.payers:
         return results.findings.payers
     ours, todays = results.metrics[results.chosen], results.metrics[results.baseline]

@@ -18,8 +18,8 @@ def guards_of(problem: Problem) -> tuple[Guard, ...]:
     guards = []
     for name, margin in {**problem.guards, **problem.settings.guards}.items():
         if name not in measures:
-            known = ", ".join(measures)
-            raise UserError(f"env.guards.{name} is not one of the reported measures: {known}.{nearest(name, measures)}")
+            known, hint = ", ".join(measures), nearest(name, measures)
+            raise UserError(f"env.guards.{name} is not one of the problem's `reported` measures: {known}.{hint}")
         if margin is None:
             continue
         if measures[name].is_share and margin >= 1:

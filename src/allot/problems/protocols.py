@@ -54,6 +54,7 @@ class Findings(NamedTuple):
     caveat: str = ""  # opens the verdict, and makes it give gains as ratios
     payers: str = ""
     robustness: str = ""
+    is_robust: bool = True  # else that sentence is a warning, which an export repeats
     tables: tuple[ShownTable, ...] = ()
     figures: Mapping[str, Any] = {}  # for results.json
 
@@ -62,6 +63,7 @@ class RuleToDeploy(NamedTuple):
     name: str
     parameters: Mapping[str, float]
     reason: str  # a sentence or two on why it is this rule
+    warnings: tuple[str, ...]  # from its evaluation
     was_asked_for: bool  # by name, whatever the recommendation
     source: str  # what the user gave as `policy=`
     settings: Mapping[str, Any]  # as stored

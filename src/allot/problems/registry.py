@@ -95,9 +95,9 @@ def require_trainable(problem: Problem) -> None:
             "seen its later parts. Use that policy's settings for the file, or a file with newer records."
         )
     raise UserError(
-        f"{source.file.path} is too small to train on: its later parts must give at least two instances each for "
-        "validation and test, and copies of earlier instances do not count. Train on generated instances, and give "
-        "that policy and this file to `allot evaluate` or `allot solve`."
+        f"{source.file.path} is too small to train on or tune on: its later parts must give at least two instances "
+        "each for validation and test, and copies of earlier instances do not count. Leave out env.data to use generated "
+        "instances, and then give that folder as policy=, and this file, to `allot evaluate` or `allot solve`."
     )
 
 

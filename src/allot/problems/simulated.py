@@ -81,10 +81,11 @@ def _check_rules(rules: Any, problem: str) -> None:
     if len({"policy", *(rule.name for rule in rules)}) <= len(rules):
         raise UserError(f"Each of {problem}.rules needs a name of its own, and none may be called policy.")
     for rule in rules:
-        if any(np.shape(pair) != (2,) or not pair[0] < pair[1] for pair in rule.bounds):
-            raise UserError(f"The bounds of the rule {rule.name} must be a (lowest, highest) pair for each parameter.")
-        rows = [[low for low, _ in rule.bounds]] if rule.bounds else rule.grid
-        if not (rule.axes or rule.fit) and any(np.size(row) != len(rule.parameter_names) for row in rows):
+        are_pairs = all(np.shape(pair) == (2,) and pair[0] < pair[1] for pair in rule.bounds)
+        if rule.bounds and not (are_pairs and len(rule.bounds) == len(rule.parameter_names)):
+            raise UserError(f"The rule {rule.name} needs a (lowest, highest) pair for each of its parameter_names.")
+        has_grid = not (rule.axes or rule.fit or rule.bounds)
+        if has_grid and any(np.size(row) != len(rule.parameter_names) for row in rule.grid):
             raise UserError(
                 f"The rule {rule.name} needs a name for each parameter in its rows, "
                 f'as in Rule("{rule.name}", {rule.kind}, [(0.3,), (0.6,)], ("threshold",)).'

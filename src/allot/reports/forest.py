@@ -27,7 +27,7 @@ class Forest(NamedTuple):
 
 def forest(metric: Metric, differences: Mapping[str, Difference]) -> Forest:
     ends = [interval or (mean, mean) for mean, interval in differences.values()]
-    left, right = min(0, *(low for low, _ in ends)), max(0, *(high for _, high in ends))
+    left, right = min([0, *(low for low, _ in ends)]), max([0, *(high for _, high in ends)])
 
     def position(value: float) -> float:
         share = (value - left) / (right - left) if right > left else 0.5

@@ -14,7 +14,7 @@ from allot.evaluation.contest import hold_contest, solve_exactly, with_search
 from allot.evaluation.results import Results
 from allot.evaluation.rule_book import RuleBook
 from allot.evaluation.rules import TunedRules
-from allot.evaluation.saved import choose_anew, prepare_contest
+from allot.evaluation.saved import RULES_RETUNED, choose_anew, prepare_contest
 from allot.evaluation.search import SearchBudget, search_notes
 from allot.networks.policy import Policy
 from allot.problems.problem import Problem
@@ -79,7 +79,7 @@ def evaluate(settings: EvaluateSettings) -> Results:
 
         output.remove(names.RESULT_FILES)
         output.write({names.RESULTS: results.as_json()})
-        if saved is None:
+        if saved is None or RULES_RETUNED[RuleBook] in sample.notes:
             output.write({names.RULES: RuleBook.of(problem, results.tested_rules).encoded()})
         elif run_folder_of(settings.policy) is None or not output.path.samefile(str(run_folder_of(settings.policy))):
             output.remove([names.RULES])  # of an earlier evaluation, which these results do not describe

@@ -118,6 +118,7 @@ def _rule_to_deploy(saved: Saved, settings: ExportSettings) -> RuleToDeploy:
         name=name,
         parameters=rules["parameters"][name],
         reason=reason,
+        warnings=tuple(rules.get("warnings", {}).get(name, ())),
         was_asked_for=settings.rule is not None,
         source=settings.policy if isinstance(settings.policy, str) else "RUN",
         settings=as_of_today(saved.env),

@@ -81,6 +81,7 @@ def _rules_alone(settings: SolveSettings) -> tuple[Problem, RuleBook]:
     if asked is not None and not asked.parameter_names:  # there is nothing to tune or to choose
         return problem, RuleBook.of(problem, {"parameters": {asked.name: {}}, "recommended": None})
     is_tunable = problem.source.is_large_enough and not isinstance(problem, Advises)
+    problem.notes += (f"The rules were tuned and chosen on {'this file' if is_tunable else 'generated instances'}.",)
     return problem, RuleBook.of(problem, choose_anew(problem if is_tunable else make_problem(**settings.env)))
 
 

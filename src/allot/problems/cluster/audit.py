@@ -52,6 +52,7 @@ def findings(
     shown = [objective, *(guard.metric for guard in guards if guard.metric != objective)]
     today, *others = played
     caveat, payers, robustness, tables = "", "", "", []
+    broken: list[str] = []
     figures: dict[str, Any] = {}
     if happened := _as_it_happened(log, played[today]):
         rows = {AS_IT_HAPPENED: happened, today: played[today].measured()}
@@ -59,12 +60,15 @@ def findings(
         tables.append(_side_by_side("The same jobs with their logged starts, and replayed.", rows, shown))
     if with_many:
         figures["many_reservations"] = rows = {name: each.measured() for name, each in with_many.items()}
-        robustness = _under_many_reservations(objective, guards, rows[others[0]], rows[today])
+        ours, todays = rows[others[0]], rows[today]
+        guarded = ((guard, guard.metric.name) for guard in guards if guard.metric.name in ours)
+        broken = [spoken(name) for guard, name in guarded if guard.excess(ours[name], todays[name])]
+        robustness = _under_many_reservations(others[0], objective, ours, todays, broken)
         tables.append(_side_by_side("With reservations for many waiting jobs, and not only the first.", rows, shown))
     if others:
         payers, by_group, figures["who_pays"] = who_pays(log, {name: each.scored for name, each in played.items()})
         tables += by_group
-    return Findings(caveat, payers, robustness, tuple(tables), figures)
+    return Findings(caveat, payers, robustness, not broken, tuple(tables), figures)
 
 
 def weeks(log: Replay, played: Played, by_slowdown: bool, most: int) -> Parts:
@@ -99,7 +103,7 @@ def _caveat(happened: Measured, replayed: Measured, today: str) -> str:
     causes = (
         "partitions, limits on users, reservations and downtime, which the replay does not have"
         if waits[0] > waits[1]
-        else "a pool that is given too small, nodes that jobs share, and an order other than today's way"
+        else "that the cluster ran a better order, as in a trial, that its pool is larger, or that jobs share units"
     )
     return (
         f"The replay differs from what happened: jobs waited {in_words(waits[0])} on average, but "
@@ -116,15 +120,10 @@ def _side_by_side(caption: str, rows: dict[str, Measured], metrics: Sequence[Met
     )
 
 
-def _under_many_reservations(metric: Metric, guards: Sequence[Guard], ours: Measured, todays: Measured) -> str:
-    broken = [
-        spoken(name)
-        for guard in guards
-        if (name := guard.metric.name) in ours and guard.excess(ours[name], todays[name])
-    ]
+def _under_many_reservations(name: str, metric: Metric, ours: Measured, todays: Measured, broken: list[str]) -> str:
     ratio = ours[metric.name] / todays[metric.name] if todays[metric.name] else 1.0
-    outcome = f"but it breaks the guards on: {', '.join(broken)}" if broken else "within every guard"
+    outcome = f"but breaks the guards on: {', '.join(broken)}" if broken else "within every guard"
     return (
-        f"With reservations for many jobs, as Slurm makes them, its {spoken(metric.name)} is {ratio:.2f} times "
-        f"today's, {outcome}."
+        f"With reservations for many jobs, as Slurm makes them by default, {name} has {ratio:.2f} times today's "
+        f"{spoken(metric.name)}, {outcome}."
     )

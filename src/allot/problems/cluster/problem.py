@@ -37,7 +37,7 @@ USUAL_SLOWDOWN = 100.0  # that one decision can cause; agents see rewards in thi
 MOST_JOBS_AT_ONCE = 2**20  # over all lanes, when scoring
 LEAST_WAITING = 0.001  # of a log's jobs; fewer are only quirks of its clock
 FEWEST_JOBS = 20  # in each part of a log
-MANY_RESERVATIONS = 500  # Slurm's default bf_max_job_test
+MANY_RESERVATIONS = 25  # a replay's time grows with their square
 UNFITTED_GUIDE = Guide(hours=1, wide_factor=1, width_weight=0, share_weight=0, due_hours=DAY / HOUR)
 
 

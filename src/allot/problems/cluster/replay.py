@@ -85,6 +85,7 @@ def read_log(path: Path, settings: ClusterSettings) -> Replay:
         *mixed,
         *([] if isinstance(capacity, dict) else _offer_partitions(jobs)),
         *account,
+        *_fair_share_without_users(jobs, settings),
         *_overload(rows, pools.capacities),
         *jobs.notes,
         *(note.format(counted(int(which.sum()), "job")) for note, which in adjusted.items() if which.any()),
@@ -110,6 +111,8 @@ def _partitions(jobs: Jobs, capacities: dict[str, int], settings: ClusterSetting
     if "partition" not in jobs.labels:
         raise UserError(f"env.capacity names partitions, but {jobs.path} has no such column. Give one number.")
     labels, of_job, sizes = jobs.labels["partition"], np.full(len(jobs.lines), -1), np.zeros(len(jobs.lines))
+    if not settings.capacity and (used := {name: size for name, size in capacities.items() if (labels == name).any()}):
+        capacities = used  # they are a saved policy's, and a partition may have been idle since
     nouns = {}
     for index, name in enumerate(capacities):
         if not len(rows := np.flatnonzero(labels == name)):
@@ -120,6 +123,11 @@ def _partitions(jobs: Jobs, capacities: dict[str, int], settings: ClusterSetting
     words = " and ".join(f"{counted(capacities[name], noun)} in {name}" for name, noun in nouns.items())
     kinds = set(nouns.values())
     return Pools(capacities, of_job, sizes, kinds.pop() if len(kinds) == 1 else "unit", words)
+
+
+def _fair_share_without_users(jobs: Jobs, settings: ClusterSettings) -> list[str]:
+    is_idle = settings.slurm_conf and settings.slurm_conf.fair_share_hours and "user" not in jobs.labels
+    return ["The log names no users, so the fair share in env.slurm_conf has no effect here."] if is_idle else []
 
 
 def _overload(rows: np.ndarray, capacities: dict[str, int]) -> list[str]:
@@ -151,7 +159,7 @@ def _with_sizes(path: Path, settings: ClusterSettings) -> Jobs:
     """The log's jobs, with sizes under "gpus" or "processors"."""
     chosen = settings.columns.size
     size_roles = _SIZE_ROLES if chosen is None else {"size": Role([])}
-    jobs = read_jobs(path, settings, {**size_roles, "time_limit": TIME_LIMIT})
+    jobs = read_jobs(path, settings, {**size_roles, "time_limit": TIME_LIMIT}, labels=("user", "account"))
     if chosen == "":
         note = "Every job is taken to have size 1 (env.columns.size=false)."
         jobs = replace(jobs, sizes={"size": np.ones(len(jobs.lines))}, notes=[*jobs.notes, note])

@@ -70,7 +70,7 @@ class ClusterSettings(LevelledSettings, JobLogSettings):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.slurm_conf and self.today not in (None, "slurm_conf"):
-            raise ValueError("env.today and env.slurm_conf both say what today's way is; give only one")
+            raise ValueError("env.today and env.slurm_conf both say what today's way is; set one of them to null")
         if self.slurm_conf and self.slurm_conf.backfills != self.backfill:
             raise ValueError(f"the SchedulerType in env.slurm_conf needs env.backfill={str(not self.backfill).lower()}")
         if self.reservations > 1 and not self.backfill:

@@ -29,12 +29,16 @@ PAGE, CONF, LUA, SCRIPT = "README.md", "slurm.conf", "job_submit.lua", "rank_job
 ENROL_COMMAND = "squeue --all --noheader --states=PENDING --format='update JobId=%A Nice=%y' | scontrol"
 RESET_COMMAND = "squeue --all --noheader --format='update JobId=%F SiteFactor=0' | sort -u | scontrol"
 LONGEST_WINDOW = 43_200  # minutes; the most that bf_window takes
+FEW_RESERVATIONS = "So install the SchedulerParameters at the end of README.md too."
+NO_LIMITS = "Most jobs of the log have no time limit, so their true run times stood in. Expect a much smaller gain."
 GENERATED = "These rules were tuned on a generated workload. Before you install any, tune them on your cluster's log."
 
 
 def deployment(chosen: RuleToDeploy, usual_today: str) -> Deployment:
     settings, machine = ClusterSettings.checked(chosen.settings, "env"), Machine.checked(chosen.facts)
     warnings = (GENERATED,) if settings.data is None else ()
+    warnings += tuple(f"{warning} {FEW_RESERVATIONS}" for warning in chosen.warnings)
+    warnings += (NO_LIMITS,) if machine.lacks_limits else ()
     content = {"chosen": chosen, "settings": settings, "machine": machine, "warnings": warnings}
     keeps_today = (
         chosen.name == (settings.today or usual_today) and not settings.slurm_conf and not chosen.was_asked_for

@@ -24,6 +24,7 @@ class Machine(Settings):
     pools: tuple[Pool, ...] = Field(min_length=1)
     longest_limit: PositiveFloat
     span: NonNegativeFloat  # from the log's first arrival to its last
+    lacks_limits: bool = False  # for most jobs
 
     @classmethod
     def of(cls, settings: ClusterSettings, world: World, log: Replay | None) -> Self:
@@ -34,7 +35,8 @@ class Machine(Settings):
             Pool(partitions=(name,) if name else _kept(settings), size=size, unit=_unit(settings, log, index))
             for index, (name, size) in enumerate(log.capacities.items())
         )
-        return cls(pools=pools, longest_limit=log.rows["estimate"].max(), span=log.rows["submit"].max())
+        longest_limit, span = log.rows["estimate"].max(), log.rows["submit"].max()
+        return cls(pools=pools, longest_limit=longest_limit, span=span, lacks_limits=(log.jobs.limit > 0).mean() < 0.5)
 
     @property
     def is_one_pool_of_processors(self) -> bool:
