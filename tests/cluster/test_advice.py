@@ -17,7 +17,7 @@ from allot.problems.cluster.orders import FCFS, SJF
 from allot.problems.cluster.slurm_conf import read_slurm_conf
 from allot.problems.registry import make_problem
 from allot.workflows.policies import load_saved
-from tests.runs import TINY, allot, same_weights
+from tests.runs import ROOT, TINY, allot, same_weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 LOG = "env=cluster env.data=log.csv env.capacity=8"
@@ -189,3 +189,11 @@ def test_saved_rules_meet_other_settings(monkeypatch):
     Path("slurm.conf").write_text("PriorityWeightAge=10\nPriorityWeightJobSize=5\n")
     allot("evaluate policy=first env.data=log.csv env.slurm_conf=slurm.conf out=later")
     assert results_in("later")["today"] == "slurm_conf" and "slurm_conf" in results_in("later")["scores"]
+
+
+def test_stored_rules_still_plan_and_export():
+    stored = ROOT / "tests/data/stored_rules/format1_cluster"
+    allot(f"solve policy={stored} input={stored / 'log.csv'} out=plan.csv")
+    assert Path("plan.csv").read_text() == (stored / "plan.csv").read_text()
+    allot(f"export policy={stored} format=slurm rule=fitted_formula out=slurm")
+    assert "site_factor" in Path("slurm/job_submit.lua").read_text()

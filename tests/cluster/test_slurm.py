@@ -281,3 +281,13 @@ def test_the_sites_own_script_goes_first():
     own = 'function slurm_job_submit(job) job.partition = "gpu" return job.time_limit and 0 or 17 end'
     refusal = "print(slurm_job_submit({}, partitions, 1))"
     assert lua('submit{ time_limit = 500, tres_per_job = "gres/gpu:8" }', refusal, before=own) == [new, "17"]
+
+
+def test_an_export_repeats_the_warnings_of_its_evaluation(in_tmp, capsys):
+    book = rule_book("sjf", BOTH)
+    book.rules["warnings"] = {"sjf": ["It breaks a guard under many reservations."]}
+    book.rules["deployment"]["lacks_limits"] = True
+    Path("rules.pt").write_bytes(book.encoded())
+    allot.export("rules.pt", format="slurm", out="slurm")
+    for text in (capsys.readouterr().out, Path("slurm/README.md").read_text()):
+        assert "breaks a guard under many reservations" in text and "true run times stood in" in text

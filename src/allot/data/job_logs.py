@@ -39,8 +39,8 @@ def read_jobs(path: Path, settings: JobLogSettings, roles: Mapping[str, Role], l
         named = {f"columns.{role}": name is not None for role, name in chosen.items()}
         spelt = {key: bool(getattr(settings, key)) for key in ("separator", "time_format")}
         _refuse_settings(path, "SWF", other_unit | named | spelt)
-        jobs, labels = swf.read_swf(path, settings)
-        return jobs.leaving_out(rows_not_wanted(labels, where))
+        jobs, sheet = swf.read_swf(path, settings)
+        return jobs.leaving_out(rows_not_wanted(sheet, where))
 
     sheet = sacct_lines.read_output(path, head, settings) or _read_plain_sheet(path, {**JOB_ROLES, **roles}, chosen)
     if settings.fields or sacct_lines.are_sacct_fields(sheet.header, sheet.separator):

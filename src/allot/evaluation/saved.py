@@ -25,7 +25,7 @@ Saved = Policy | RuleBook
 SCORE_ALL = "To score what it has seen all the same, add include_seen=true."
 RULES_KEPT = "The rules keep the parameters tuned in training, and the best is the one chosen there."
 RULES_RETUNED = {
-    Policy: "The rules were tuned again for these settings. `solve` and `export` still use those saved with the policy.",
+    Policy: "The rules were tuned again for these settings. `solve` and `export` still use the saved ones.",
     RuleBook: "The rules were tuned again for these settings. To use them, give this evaluation's folder as policy=.",
 }
 

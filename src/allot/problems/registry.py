@@ -96,8 +96,8 @@ def require_trainable(problem: Problem) -> None:
         )
     raise UserError(
         f"{source.file.path} is too small to train on or tune on: its later parts must give at least two instances "
-        "each for validation and test, and copies of earlier instances do not count. Leave out env.data to use generated "
-        "instances, and then give that folder as policy=, and this file, to `allot evaluate` or `allot solve`."
+        "each for validation and test, and copies of earlier instances do not count. Leave out env.data to use "
+        "generated instances. Then give that folder as policy=, with this file, to `allot evaluate` or `allot solve`."
     )
 
 

@@ -36,7 +36,7 @@ GENERATED = "These rules were tuned on a generated workload. Before you install 
 
 def deployment(chosen: RuleToDeploy, usual_today: str) -> Deployment:
     settings, machine = ClusterSettings.checked(chosen.settings, "env"), Machine.checked(chosen.facts)
-    warnings = (GENERATED,) if settings.data is None else ()
+    warnings: tuple[str, ...] = (GENERATED,) if settings.data is None else ()
     warnings += tuple(f"{warning} {FEW_RESERVATIONS}" for warning in chosen.warnings)
     warnings += (NO_LIMITS,) if machine.lacks_limits else ()
     content = {"chosen": chosen, "settings": settings, "machine": machine, "warnings": warnings}

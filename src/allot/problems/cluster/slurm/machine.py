@@ -36,7 +36,8 @@ class Machine(Settings):
             for index, (name, size) in enumerate(log.capacities.items())
         )
         longest_limit, span = log.rows["estimate"].max(), log.rows["submit"].max()
-        return cls(pools=pools, longest_limit=longest_limit, span=span, lacks_limits=(log.jobs.limit > 0).mean() < 0.5)
+        lacks_limits = bool((log.jobs.limit > 0).mean() < 0.5)
+        return cls(pools=pools, longest_limit=longest_limit, span=span, lacks_limits=lacks_limits)
 
     @property
     def is_one_pool_of_processors(self) -> bool:
