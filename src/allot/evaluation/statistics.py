@@ -6,7 +6,7 @@ import numpy as np
 
 Interval = tuple[float, float]
 RESAMPLES = 2_000
-MOST_SHRINKING = 2  # times, of the standard error in a resample that has drawn the same few parts again and again
+MOST_SHRINKING = 3  # times, of the standard error in a resample that has drawn the same few parts again and again
 SLOW_WAVES = 14  # of a series; the variance of its mean depends only on how it moves slowly
 CORRELATIONS = np.tanh(np.linspace(0, 1.7, 18))  # between neighbours, from 0 to 0.94
 
