@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,11 @@ from allot.errors import UserError
 from allot.evaluation import fitting
 from allot.evaluation.choice import Yardstick
 from allot.evaluation.results import Results
-from allot.evaluation.rules import with_recommendation
+from allot.evaluation.rules import tune_rules, with_recommendation
 from allot.evaluation.statistics import resampled_difference
 from allot.metric import Guard, Metric
+from allot.problems.cluster.rules import FITTED_FORMULA
+from allot.problems.registry import make_problem
 from allot.problems.source import Sample
 from tests.runs import ROOT, TINY, allot
 
@@ -131,3 +134,12 @@ def test_on_a_scheduling_log_the_work_done_is_guarded(in_tmp, quick_runs):
 def test_a_problem_with_one_rule_gets_a_report(in_tmp):
     allot("evaluate env=gym env.id=CartPole-v1 env.test_instances=3 env.validation_instances=3 out=alone")
     assert "random is the only rule" in Path("alone/report.html").read_text()
+
+
+def test_a_rule_that_breaks_a_guard_on_validation_is_made_gentler():
+    problem = make_problem("cluster", capacity=8, episode_jobs=200, validation_instances=8)
+    bold = replace(FITTED_FORMULA, bounds=(), grid=[(81.0, 1, 0, 0)])
+    problem.rules = (problem.rules[0], replace(bold, name="bold", gentler=None), bold)
+    rules = tune_rules(problem)
+    assert rules["broken"]["bold"] and not rules["broken"]["fitted_formula"]
+    assert rules["parameters"]["fitted_formula"]["hours"] < 81

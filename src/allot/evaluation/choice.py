@@ -10,6 +10,7 @@ from allot.evaluation.statistics import paired_difference
 from allot.metric import Guard, Metric
 
 POLICY = "policy"
+TUNED_MARGIN = 0.6  # of each guard's; the rest is left for the luck of other instances
 
 
 def mean_metrics(episodes: np.ndarray) -> dict[str, float]:
@@ -31,6 +32,10 @@ class Yardstick(NamedTuple):
     metric: Metric
     guards: tuple[Guard, ...]
     todays: np.ndarray
+
+    def tightened(self) -> Yardstick:
+        """For picking among many near-equals, of which the best is apt to lie just inside a limit."""
+        return self._replace(guards=tuple(guard.tightened(TUNED_MARGIN) for guard in self.guards))
 
     def excesses(self, episodes: np.ndarray) -> dict[str, float]:
         return excesses(self.guards, mean_metrics(episodes), mean_metrics(self.todays)) if self.guards else {}

@@ -15,8 +15,8 @@ from allot.problems.guards import guards_of, today_of
 from allot.problems.problem import Parameters, Problem, Rule
 from allot.problems.protocols import Deploys
 
-TUNED_MARGIN = 0.6  # of each guard's; the rest is left for the luck of other instances
 EXCESS_WEIGHT = 3.0  # against the relative gain in the metric
+MOST_GENTLER_STEPS = 6
 GENERATION_SHARE = 8  # each generation of a fit plays one in so many of the tuning instances
 
 
@@ -58,6 +58,11 @@ def tune_rules(problem: Problem, seed: int = 0) -> TunedRules:
 
     today = today or max(episodes, key=lambda name: metric.merit(episodes[name]))
     yardstick = Yardstick(metric, guards_of(problem), episodes[today])
+    for rule in problem.rules:
+        for _ in range(MOST_GENTLER_STEPS):
+            if rule.gentler and yardstick.excesses(episodes[rule.name]):
+                actors[rule.name] = RuleActor(rule.kind, rule.gentler(actors[rule.name].parameters))
+                episodes[rule.name] = play(problem, actors[rule.name], problem.source.validation)
     ranked = sorted(episodes, key=lambda name: yardstick.rank(episodes[name]), reverse=True)
     return TunedRules(
         parameters={
@@ -117,14 +122,14 @@ def _costs(
     problem: Problem, rule: Rule, today: RuleActor | None, tickets: np.ndarray, rows: Sequence[Parameters]
 ) -> list[float]:
     """The loss in the metric and, where there are guards, a penalty for coming near their limits."""
-    metric, guards = problem.metric, tuple(guard.tightened(TUNED_MARGIN) for guard in guards_of(problem))
+    metric = problem.metric
     play_row = partial(_play_row, problem, rule, tickets)
     played = [play_row(rows[0])]  # alone, since it may compile
     with ThreadPoolExecutor(os.process_cpu_count()) as threads:  # compiled simulators release the GIL
         played += threads.map(play_row, rows[1:])
-    if today is None or not guards:
+    if today is None or not guards_of(problem):
         return [np.nan_to_num(-metric.merit(episodes), nan=np.inf) for episodes in played]
-    yardstick = Yardstick(metric, guards, play(problem, today, tickets))
+    yardstick = _yardstick(problem, today, tickets).tightened()
     scale = abs(metric.mean(yardstick.todays)) or 1.0
     return [EXCESS_WEIGHT * -kept - merit / scale for kept, merit in map(yardstick.rank, played)]
 

@@ -30,6 +30,7 @@ class Rule:
     axes: tuple[Parameters, ...] = ()  # each parameter's values, where a whole grid would be too large
     fit: Callable[[PlayOnTraining], Sequence[Parameters]] | None = None  # works the grid out from training instances
     bounds: Sequence[tuple[float, float]] = ()  # each parameter's lowest and highest value, to be fitted by CMA-ES
+    gentler: Callable[[Parameters], Parameters] | None = None  # a step towards today's way, if a guard is broken
     meaning: str = ""  # for reports
 
 

@@ -134,7 +134,7 @@ class Validation(IterationCallback):
                 raise NotFiniteError("reward in validation")
             best_rule = learner.rules["validation"][learner.rules["best"]]
             self.run.log({f"validation/{learner.problem.metric.name}": score, BEST_RULE: best_rule}, learner.step)
-        rank = self.yardstick.rank
+        rank = self.yardstick.tightened().rank
         return self.best if self.best and rank(self.best.episodes) > rank(self.latest.episodes) else self.latest
 
     def _played(self, policy: Policy) -> Candidate:

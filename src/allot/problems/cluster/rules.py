@@ -30,6 +30,7 @@ FITTED_FORMULA = Rule(
     FITTED,
     parameter_names=("hours", "wide_factor", "width_weight", "share_weight"),
     bounds=((0.005, 200), (0, 3), (-12, 12), (-20, 20)),
+    gentler=lambda row: (row[0] / 3, *row[1:]),
     meaning="first come, first served, after each job is moved in the queue by a time that its limit and size set",
 )
 MULTIFACTOR_PARAMETERS = ("size_hours", "fair_share_hours", "max_age_hours")
