@@ -11,6 +11,11 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 gc.set_threshold(100_000)  # as the command does
 
 
+def pytest_collection_modifyitems(items):
+    """Tests that start processes are the longest. Run last, they would leave one core idle."""
+    items.sort(key=lambda item: item.path.parent.name != "training")
+
+
 @pytest.fixture(autouse=True)
 def one_thread():
     """A run chooses torch's threads for its whole process."""

@@ -137,7 +137,8 @@ def test_a_problem_with_one_rule_gets_a_report(in_tmp):
 
 
 def test_a_rule_that_breaks_a_guard_on_validation_is_made_gentler():
-    problem = make_problem("cluster", capacity=8, episode_jobs=200, validation_instances=8)
+    guards = dict.fromkeys(("mean_wait", "p99_wait", "wait_wide", "utilisation")) | {"longest_wait": 1.1}
+    problem = make_problem("cluster", capacity=8, episode_jobs=200, validation_instances=8, guards=guards)
     bold = replace(FITTED_FORMULA, bounds=(), grid=[(81.0, 1, 0, 0)])
     problem.rules = (problem.rules[0], replace(bold, name="bold", gentler=None), bold)
     rules = tune_rules(problem)

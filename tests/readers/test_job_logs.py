@@ -309,5 +309,5 @@ def test_a_log_in_every_format(jobs_of, tmp_path, name):
 )
 def test_a_plan_is_on_the_files_own_clock(write, submit, changes, start):
     log = cluster(write("submit,duration_s,gpus", f"{submit},5,1"), **changes)
-    [(_, _, planned, wait, _)] = log.plan(np.array([3600.0]))
+    [(_, _, planned, wait, _)] = log.plan(np.array([(3600.0, 0)], [("start", float), ("row", int)]))
     assert (planned, wait) == (start, 3600)
